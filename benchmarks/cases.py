@@ -1,0 +1,98 @@
+"""The models and images that the benchmarks share, and the store of their results as pixel edits."""
+
+import csv
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from greedyfool.core.edits import Edits
+from greedyfool.core.images import read_image
+from greedyfool.engine.settings import Job
+from greedyfool.models.base import ModelOptions
+from greedyfool.models.bundled import CIFAR10_CLASSES
+from greedyfool.models.loading import load_model
+
+MOBILENET = "timm:mobilenetv3_small_100.lamb_in1k"
+
+
+@dataclass(frozen=True)
+class Case:
+    model: str
+    images: int
+    targeted: bool = False
+
+    @property
+    def photos(self):
+        return self.model.startswith("timm:")
+
+    def load(self, gradients=False):
+        return load_model(self.model, ModelOptions(size=224 if self.photos else None), gradients)
+
+    def jobs(self, data, model, tuning=False, count=None):
+        """Correctly classified images in a fixed random order. Tuning draws from the other half of each set."""
+        listed = _photos(data) if self.photos else _cifar10(data)
+        order = np.random.default_rng(0).permutation(len(listed))
+        jobs = []
+        for number in np.array_split(order, 2)[int(tuning)]:
+            path, label, target = listed[number]
+            if model.answer([Edits.unchanged(model.prepare(read_image(path)))]).log_probs.argmax() == label:
+                jobs.append(Job(path, label, target if self.targeted else None, len(jobs)))
+            if len(jobs) == (count or self.images):
+                break
+        return jobs
+
+
+CASES = {
+    "densenet": Case("cifar10-densenet", 32),
+    "densenet-targeted": Case("cifar10-densenet", 32, targeted=True),
+    "inception": Case("timm:inception_v3.tv_in1k", 8),
+    "mobilenet-targeted": Case(MOBILENET, 8, targeted=True),
+    "small": Case("cifar10-small", 32),
+    "small-targeted": Case("cifar10-small", 32, targeted=True),
+    "mobilenet": Case(MOBILENET, 8),
+}
+
+
+def _cifar10(data):
+    rng = np.random.default_rng(1)
+    return [
+        (path, label, (label + int(rng.integers(1, 10))) % 10)
+        for label, name in enumerate(CIFAR10_CLASSES)
+        for path in sorted((data / "cifar10" / name).glob("*.png"))
+    ]
+
+
+def _photos(data):
+    with (data / "nips2017/labels.csv").open() as file:
+        rows = list(csv.DictReader(file))
+    return [(data / "nips2017/images" / row["file"], int(row["label"]), int(row["target"])) for row in rows]
+
+
+def name_of(job):
+    return f"{job.image.parent.name}/{job.image.name}"
+
+
+def stored(path):
+    """Earlier results by image name."""
+    rows = map(json.loads, path.read_text().splitlines()) if path.exists() else []
+    return {row["image"]: row for row in rows}
+
+
+def store(path, job, result):
+    """Keep the change alone, so that the file holds no part of the image and any judge can score it later."""
+    change = np.zeros(0, int) if result.image is None else (result.image.astype(int) - result.benign).ravel()
+    indices = np.flatnonzero(change)
+    row = {
+        "image": name_of(job),
+        "status": result.status,
+        "queries": result.queries,
+        "loss": result.mulfactor_loss,
+        "trace": [(queries, float(f"{loss:.5g}")) for queries, loss in result.trace],
+        "indices": indices.tolist(),
+        "changes": change[indices].tolist(),
+    }
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("a") as file:
+        print(json.dumps(row, separators=(",", ":")), file=file)

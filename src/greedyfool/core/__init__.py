@@ -1,0 +1,1 @@
+"""Images, edits, goals, results and errors: the NumPy vocabulary of every other layer."""

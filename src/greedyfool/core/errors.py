@@ -1,0 +1,40 @@
+"""Every failure that is reported as one line, with no traceback."""
+
+import importlib
+from types import ModuleType
+
+
+class GreedyFoolError(Exception):
+    """A failure whose message tells the user its cause."""
+
+
+class UsageError(GreedyFoolError, ValueError):
+    """The call was wrong, so nothing can be attacked."""
+
+
+class ImageError(GreedyFoolError, ValueError):
+    """One image cannot be attacked. The others go on."""
+
+
+class ModelError(GreedyFoolError):
+    """The model failed, or gave an answer that is not class scores."""
+
+
+class RunStoppedError(GreedyFoolError):
+    """The whole run has to stop now. Finished images are kept, and the same command goes on."""
+
+
+def one_line(error: BaseException) -> str:
+    """Another library's exception, fit for the end of our own message."""
+    return " ".join(f"{type(error).__name__}: {error}".split())[:400]
+
+
+def require(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or say how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        raise UsageError(
+            f"this needs {error.name}, which comes with the '{extra}' extra: "
+            f'run pip install ".[{extra}]" in the GreedyFool checkout'
+        ) from error

@@ -1,0 +1,157 @@
+"""The one loop that calls a model: it packs the requests of many images into the model's batches."""
+
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import Any
+
+from greedyfool.core.edits import Edits, Reply
+from greedyfool.core.errors import ModelError
+from greedyfool.core.results import Result
+from greedyfool.engine.session import Request, Session
+from greedyfool.engine.settings import Job, Settings
+from greedyfool.models.base import Model
+
+_MAX_OPEN_IMAGES = 256
+_TYPICAL_REQUEST = 16
+
+
+class _Slot:
+    """An image under attack, with the request that it is waiting on."""
+
+    def __init__(self, session: Session) -> None:
+        self.session, self._steps = session, session.steps()
+        self.request: Request | None = None
+        self._begin(next(self._steps, None))
+
+    def _begin(self, request: Request | None) -> None:
+        self.request, self.sent, self._answered = request, 0, 0
+        self._replies: list[Reply] = []
+        self._error: ModelError | None = None
+        if request is not None:
+            self.size = len(request.edits)
+            self.kind = request.edits.base.shape, request.reference, request.edits.gradient_of is None
+
+    @property
+    def backlog(self) -> int:
+        """Queries that it has yet to send. A new image's first looks are small, but its search is about to start."""
+        return _TYPICAL_REQUEST if self.session.result.queries < 2 else self.size - self.sent
+
+    def take(self, most: int) -> Edits:
+        assert self.request is not None
+        edits = self.request.edits[self.sent : self.sent + most]
+        self.sent += len(edits)
+        return edits
+
+    def receive(self, edits: Edits, answer: Reply | ModelError) -> None:
+        """Count an answer, and move the session on if it completes the request."""
+        result = self.session.result
+        self._answered += len(edits)
+        if isinstance(answer, ModelError):
+            self._error = answer
+        else:
+            self._replies.append(answer)
+            result.queries += len(edits)
+            result.gradient_queries += len(edits) * (answer.gradients is not None)
+            result.retries += len(edits) * answer.retries
+        if self._answered < self.size:
+            return
+        try:
+            self._begin(self._steps.throw(self._error) if self._error else self._steps.send(Reply.joined(self._replies)))
+        except StopIteration:
+            self.request = None
+
+    def close(self) -> None:
+        self._steps.close()
+
+
+@dataclass
+class _Batch:
+    slots: list[_Slot] = field(default_factory=list)
+    parts: list[Edits] = field(default_factory=list)
+
+
+class _SameThread(Executor):
+    """A model that takes one batch at a time is called from the caller's thread, as its owner would call it."""
+
+    def submit(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
+        future: Future[Any] = Future()
+        future.set_result(function(*args, **kwargs))
+        return future
+
+
+def run(
+    model: Model, jobs: Iterable[Job], settings: Settings, on_batch: Callable[[int], None] = lambda queries: None
+) -> Iterator[tuple[Job, Result]]:
+    """Attack every job, and yield each result as it ends.
+
+    `on_batch` is told the size of each batch before it is sent. It may wait, or raise to stop the run.
+    Answers are taken in the order asked, so the packing does not depend on timing.
+    """
+    settings.check_against(model)
+    fresh = iter(jobs)
+    slots: list[_Slot] = []  # oldest first, and served in that order, so that results come steadily
+    clock = time.monotonic()
+    flying: deque[tuple[_Batch, Future[list[Reply | ModelError]]]] = deque()
+    depth = 1 if model.concurrency == 1 else 2 * model.concurrency  # a thread that ends finds its next batch ready
+    executor = _SameThread() if model.concurrency == 1 else ThreadPoolExecutor(model.concurrency)
+    try:
+        while True:
+            while len(flying) < depth:
+                room = model.batch_size * (depth - len(flying))
+                while len(slots) < _MAX_OPEN_IMAGES and sum(slot.backlog for slot in slots) < room:
+                    if (job := next(fresh, None)) is None:
+                        break
+                    slot = _Slot(Session(job, model, settings))
+                    if slot.request is None:
+                        yield job, slot.session.result
+                    else:
+                        slots.append(slot)
+                if not (waiting := [slot for slot in slots if slot.sent < slot.size]):
+                    break
+                batch = _pack(waiting, model.batch_size)
+                on_batch(sum(map(len, batch.parts)))
+                flying.append((batch, executor.submit(_ask, model, batch.parts, batch.slots[0].kind[1])))
+            if not flying:
+                return
+            batch, answers = flying.popleft()
+            parts = list(zip(batch.slots, batch.parts, answers.result(), strict=True))
+            before, clock = clock, time.monotonic()
+            for slot, edits, answer in parts:
+                slot.session.result.seconds += (clock - before) * len(edits) / sum(map(len, batch.parts))
+                slot.receive(edits, answer)
+                if slot.request is None:
+                    slots.remove(slot)
+                    yield slot.session.job, slot.session.result
+    finally:
+        executor.shutdown(wait=False, cancel_futures=True)
+        for slot in slots:
+            slot.close()
+
+
+def _pack(waiting: list[_Slot], room: int) -> _Batch:
+    """Fill a batch from the oldest request and those of its kind."""
+    batch, kind = _Batch(), waiting[0].kind
+    for slot in [slot for slot in waiting if slot.kind == kind]:
+        batch.slots.append(slot)
+        batch.parts.append(slot.take(room))
+        room -= len(batch.parts[-1])
+        if not room:
+            break
+    return batch
+
+
+def _ask(model: Model, parts: list[Edits], reference: bool) -> list[Reply | ModelError]:
+    """An answer for each part. If the batch fails, only the images that fail alone are blamed."""
+    try:
+        reply = model.answer(parts, reference)
+    except ModelError as error:
+        return [error] if len(parts) == 1 else [_ask(model, [edits], reference)[0] for edits in parts]
+    answers: list[Reply | ModelError] = []
+    start = 0
+    for edits in parts:
+        answers.append(reply[start : start + len(edits)])
+        start += len(edits)
+    return answers

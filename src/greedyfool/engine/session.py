@@ -1,0 +1,205 @@
+"""One image from its first look to its confirmed result. Success is declared here and nowhere else."""
+
+import hashlib
+from collections.abc import Generator
+from contextlib import closing
+from dataclasses import dataclass, replace
+from typing import TypeAlias, TypeVar
+
+import numpy as np
+
+from greedyfool.attacks.task import Task
+from greedyfool.core.arrays import Floats, Pixels
+from greedyfool.core.edits import Edits, Reply
+from greedyfool.core.errors import ImageError, ModelError
+from greedyfool.core.goals import Goal
+from greedyfool.core.images import encode, read_image, through_jpeg
+from greedyfool.core.results import Result, Status
+from greedyfool.engine.chain import Chain
+from greedyfool.engine.ledger import Ledger, Success
+from greedyfool.engine.settings import Job, Settings
+from greedyfool.models.base import Model
+from greedyfool.perception.mulfactor import mulfactor_loss
+
+SAFETY = 0.004  # least margin of a success, in log-odds: hundreds of times the noise of float32
+NUMERIC_NOISE = SAFETY / 8  # answers that differ by more than this are random
+REPEATS = 16  # of the first look and of each confirmation, for a model with random answers
+
+
+@dataclass(frozen=True)
+class Request:
+    edits: Edits
+    reference: bool = False  # at full precision, on the model as its owner runs it
+
+
+T = TypeVar("T")
+Asking: TypeAlias = Generator[Request, Reply, T]
+
+
+def top_classes(reply: Reply, count: int = 5) -> list[tuple[int, float]]:
+    order = np.argsort(-reply.log_probs[0], kind="stable")[:count]
+    return [(int(c), float(np.exp(reply.log_probs[0, c]))) for c in order if np.isfinite(reply.resolution[0, c])]
+
+
+class Session:
+    """`steps` yields requests for the model. The loop that answers them keeps the count and the time in `result`."""
+
+    def __init__(self, job: Job, model: Model, settings: Settings) -> None:
+        self.job, self._model, self._settings = job, model, settings
+        target = job.target if isinstance(job.target, int) else None
+        self.result = Result(status=Status.NOT_FOUND, label=job.label, target=target)
+        self._ledger = Ledger()
+
+    @property
+    def _left(self) -> int:
+        return self._settings.ceiling - self.result.queries
+
+    def steps(self) -> Asking[None]:
+        try:
+            yield from self._attack()
+        except (ImageError, ModelError) as error:
+            self.result.status, self.result.error = Status.ERROR, str(error)
+            self.result.image = self.result.mulfactor_loss = None
+
+    def _attack(self) -> Asking[None]:
+        settings, result = self._settings, self.result
+        chain = Chain(read_image(self.job.image), self._model, settings.full_size, settings.survive_jpeg)
+        result.benign, result.size = chain.benign, chain.benign.shape[:2]
+        look = Edits.unchanged(self._model.prepare(chain.benign))
+        first = yield Request(look)
+        result.before = top_classes(first)
+        result.predicted = result.before[0][0]
+        identity = hashlib.sha256(chain.view.tobytes()).digest()
+        rng = np.random.default_rng([settings.seed, int.from_bytes(identity[:8])])
+        goal = self._goal(first.log_probs[0], rng)
+        if not goal.right[result.predicted]:
+            result.status = Status.ALREADY_MISCLASSIFIED
+            return
+
+        noise = yield from self._measure_noise(look, first, goal)
+        self._repeats = 1 if noise <= NUMERIC_NOISE else max(1, min(REPEATS, self._left // 8))
+        # The best of many random answers is a lucky one, so it needs a wide margin to be worth confirming.
+        safety = max(SAFETY, 6 * noise) if np.isfinite(first.resolution).sum() > 1 else SAFETY
+        self._reserve = min(self._left // 2, self._repeats * (1 if self._repeats == 1 else 3) + len(settings.check_jpeg))
+        task = Task(
+            chain.view, goal, chain.sensitivity(), rng, first, self._left - max(self._reserve, 1), safety, noise,
+            spend_all=settings.spend_all,
+            gradients=settings.needs_gradients or (settings.method == "psd" and self._model.has_gradients),
+        )
+        yield from self._search(task, chain)
+        yield from self._confirm(task, chain)
+
+    def _goal(self, log_probs: Floats, rng: np.random.Generator) -> Goal:
+        """Settle the label and the target, now that the classes are known."""
+        classes, job, result = len(log_probs), self.job, self.result
+        for name, value in (("label", job.label), ("target", result.target)):
+            if value is not None and not 0 <= value < classes:
+                raise ImageError(f"the {name} {value} is not one of the model's {classes} classes (0 to {classes - 1})")
+        result.label = int(log_probs.argmax()) if job.label is None else job.label
+        goal = Goal(classes, result.label, None, self._settings.confidence, self._settings.group_of(result.label))
+        wrong = np.flatnonzero(~goal.right)
+        if not wrong.size:
+            raise ImageError("every class is in the label's group, so no answer would be wrong")
+        if job.target == "random":
+            result.target = int(rng.choice(wrong))
+        elif job.target == "least-likely":
+            result.target = int(wrong[log_probs[wrong].argmin()])
+        elif result.target is not None and goal.right[result.target]:
+            relation = "the label" if result.target == result.label else "in the label's group"
+            raise ImageError(f"the target (class {result.target}) is {relation}, so it is not a wrong answer")
+        return replace(goal, target=result.target)
+
+    def _measure_noise(self, look: Edits, first: Reply, goal: Goal) -> Asking[float]:
+        """The standard deviation of the margin between repeated queries."""
+        margins = [goal.margin(first.log_probs)[0]]
+        while len(margins) < min(REPEATS, self._left // 8):
+            again = yield Request(look)  # one at a time: a model may draw its noise once a batch
+            margins.append(goal.margin(again.log_probs)[0])
+            if len(margins) == 2 and np.abs(again.log_probs - first.log_probs).max() <= NUMERIC_NOISE:
+                break
+        return float(np.std(margins, ddof=1)) if len(margins) > 1 else 0.0
+
+    def _search(self, task: Task, chain: Chain) -> Asking[None]:
+        limit, end = self._settings.time_limit, self.result.queries + task.budget
+        with closing(self._settings.attack(task)) as search:
+            edits = next(search, None)
+            while edits is not None:
+                allowed = end - self.result.queries
+                if limit is not None and self.result.seconds > limit:
+                    self.result.cut_short = "time"
+                    return
+                if allowed > 0:
+                    reply = yield from self._try(edits[:allowed], task, chain, allowed)
+                if allowed < max(len(edits), 1):
+                    self.result.cut_short = None if task.spend_all else "budget"
+                    return
+                try:
+                    edits = search.send(reply)
+                except StopIteration as stop:
+                    self.result.cut_short = stop.value
+                    return
+
+    def _try(self, edits: Edits, task: Task, chain: Chain, allowed: int) -> Asking[Reply]:
+        """Ask the model, judge each edit, and keep the cheapest success."""
+        routed, exact = chain.route(edits)
+        reply = yield Request(routed)
+        margins = task.goal.margin(reply.log_probs)
+        claimed = margins < -task.safety
+        if reply.gradients is not None:
+            reply = replace(reply, gradients=chain.pull_back(reply.gradients))
+        if not claimed.any():
+            if not self._ledger.successes:
+                row = int(margins.argmin())
+                self._ledger.add_miss(edits[row : row + 1], margins[row])
+            return replace(reply, fooled=claimed)
+
+        costs = task.sensitivity.losses(edits) if edits.costs is None else edits.costs
+        fooled = claimed & exact
+        row = int(np.where(fooled if fooled.any() else claimed, costs, np.inf).argmin())
+        if costs[row] < self._ledger.best_cost:
+            view = edits.image(row)
+            if not exact[row] and allowed > len(edits):
+                whole = yield Request(chain.route(Edits.unchanged(view))[0])
+                fooled[row] = task.goal.margin(whole.log_probs)[0] < -task.safety
+            if fooled[row]:
+                loss = costs[row] if edits.costs is None else task.sensitivity.loss(view)
+                self._ledger.add_success(Success(view, costs[row]), self.result.queries, float(loss))
+        return replace(reply, fooled=fooled)
+
+    def _confirm(self, task: Task, chain: Chain) -> Asking[None]:
+        """Report the cheapest success whose saved file holds at full precision."""
+        result = self.result
+        for success in self._ledger.candidates():
+            if self._left < self._repeats:
+                break
+            saved = Edits.unchanged(chain.model_input(success.view))
+            for _ in range(self._repeats):
+                reply = yield Request(saved, reference=True)
+                if task.goal.margin(reply.log_probs)[0] >= -max(SAFETY / 2, min(task.noise, task.safety / 2)):
+                    break
+            else:
+                self._declare(success.view, reply, task, chain)
+                yield from self._check_jpeg(task.goal, chain.lift(success.view))
+                return
+        miss = self._ledger.successes[0].view if self._ledger.successes else self._ledger.nearest_miss()
+        result.attempt = None if miss is None else chain.lift(miss)
+
+    def _declare(self, view: Pixels, reply: Reply, task: Task, chain: Chain) -> None:
+        result, quality = self.result, self._settings.survive_jpeg
+        result.status, result.image, result.after = Status.FOOLED, chain.lift(view), top_classes(reply)
+        if quality is not None:
+            result.jpeg = encode(result.image, "JPEG", quality=quality)
+            result.image = through_jpeg(result.image, quality)
+        result.predicted = result.after[0][0]
+        result.mulfactor_loss = mulfactor_loss(chain.benign, result.image)
+        # The search priced the view. Lifting and JPEG change the loss, so the trace is scaled to end on the true one.
+        priced = task.sensitivity.loss(view)
+        scale = result.mulfactor_loss / priced if priced else 1.0
+        ending = next((n for n, (_, loss) in enumerate(self._ledger.trace) if np.isclose(loss, priced)), 0)
+        result.trace = [(queries, loss * scale) for queries, loss in self._ledger.trace[: ending + 1]]
+        result.first_success = result.trace[0][0]
+
+    def _check_jpeg(self, goal: Goal, image: Pixels) -> Asking[None]:
+        for quality in self._settings.check_jpeg[: self._left]:
+            reply = yield Request(Edits.unchanged(self._model.prepare(through_jpeg(image, quality))), reference=True)
+            self.result.survives_jpeg[str(quality)] = bool(goal.margin(reply.log_probs)[0] < 0)

@@ -1,0 +1,1 @@
+"""One adapter a back end. `loading.load_model` picks it."""

@@ -1,0 +1,30 @@
+"""Any function from uint8 [N, H, W, C] images to scores."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from greedyfool.core.arrays import Array
+from greedyfool.core.edits import Edits
+from greedyfool.models.base import Model, ModelOptions
+from greedyfool.models.geometry import Geometry
+from greedyfool.models.tensors import InputFormat
+
+
+class CallableModel(Model):
+    backend = "callable"
+
+    def __init__(self, function: Callable[[Array], Any], options: ModelOptions) -> None:
+        super().__init__(options, batch_size=32)
+        self._function = function
+        self.geometry, self.channels = Geometry(options.crop), options.channels
+        if options.states_preprocessing or options.layout:
+            self.input_format = options.input_format(InputFormat(channels_first=False))
+
+    def _run(self, parts: Sequence[Edits]) -> Any:
+        if self.input_format is None:
+            answer = self._function(np.concatenate([edits.render() for edits in parts]))
+        else:
+            answer = self._function(self.input_format.batch(parts))
+        return answer.detach().cpu() if hasattr(answer, "detach") else answer  # a PyTorch tensor

@@ -1,0 +1,101 @@
+"""From a MODEL string, a module or a function to its adapter."""
+
+import hashlib
+import importlib.util
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from greedyfool.core.errors import UsageError, one_line, require
+from greedyfool.models.base import Model, ModelOptions
+from greedyfool.models.bundled import BUNDLED, load_bundled
+from greedyfool.models.callables import CallableModel
+from greedyfool.models.onnx import OnnxModel
+from greedyfool.models.timm import load_timm
+
+ModelLike: TypeAlias = Model | str | os.PathLike[str] | Callable[..., Any]
+
+_PICKLES = (".pt", ".pth", ".pkl", ".ckpt", ".bin")
+
+
+def load_model(source: ModelLike, options: ModelOptions, gradients: bool = False) -> Model:
+    if isinstance(source, Model):
+        return source
+    if isinstance(source, str | os.PathLike):
+        return _load_named(os.fspath(source), options, gradients)
+    if "torch" in sys.modules and isinstance(source, sys.modules["torch"].nn.Module):
+        from greedyfool.models.pytorch import TorchModel
+
+        return TorchModel(source, options)
+    if not callable(source):
+        raise UsageError(f"a model is a name, a file, a PyTorch module or a function, not a {type(source).__name__}")
+    return CallableModel(source, options)
+
+
+def is_url(name: str) -> bool:
+    return name.lower().startswith(("http://", "https://"))
+
+
+def _load_named(name: str, options: ModelOptions, gradients: bool) -> Model:
+    scheme, _, rest = name.partition(":")
+    if name in BUNDLED:
+        return load_bundled(name, options, gradients)
+    if scheme == "timm":
+        return load_timm(rest, options)
+    if scheme == "hf":
+        from greedyfool.models.huggingface import load_huggingface
+
+        return load_huggingface(rest, options)
+    if is_url(name):
+        require("httpx", "served"), require("tenacity", "served")
+        from greedyfool.models.served.model import ServedModel
+
+        return ServedModel(name, options)
+    if ".py:" in name:
+        model = load_model(load_object(name), options)
+        model.identity = hashlib.sha256(Path(name.rpartition(":")[0]).read_bytes() + model.identity.encode()).hexdigest()
+        return model
+    return _load_file(Path(name), options)
+
+
+def _load_file(path: Path, options: ModelOptions) -> Model:
+    suffix = path.suffix.lower()
+    if suffix in _PICKLES:
+        raise UsageError(
+            f"{path} is a pickle, which can run any code, so it is never loaded. Export the model with "
+            "torch.export.save(torch.export.export(model.eval(), (example,)), 'model.pt2'), or pass file.py:object"
+        )
+    if suffix not in (".onnx", ".pt2"):
+        raise UsageError(
+            f"{path} is not a model. Use {', '.join(BUNDLED)}, x.onnx, x.pt2, timm:NAME, hf:NAME, file.py:object or a URL"
+        )
+    if not path.is_file():
+        raise UsageError(f"{path}: no such model file")
+    if suffix == ".onnx":
+        return OnnxModel(path, options)
+    require("torch", "torch")
+    from greedyfool.models.exported import load_exported
+
+    return load_exported(path, options)
+
+
+def load_object(name: str) -> Any:
+    """Run the user's `file.py:object`, and return the object."""
+    file, _, attribute = name.rpartition(":")
+    path = Path(file).resolve()
+    spec = importlib.util.spec_from_file_location(f"greedyfool_user_{path.stem}", path)
+    if not path.is_file() or spec is None or spec.loader is None:
+        raise UsageError(f"{file}: no such Python file")
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    sys.path.append(str(path.parent))  # the file may import its neighbours
+    try:
+        spec.loader.exec_module(module)
+    except Exception as error:
+        raise UsageError(f"{file} failed: {one_line(error)}") from error
+    if not hasattr(module, attribute):
+        raise UsageError(f"{file} defines no {attribute!r}")
+    if isinstance(getattr(module, attribute), type):
+        raise UsageError(f"{name} is a class: name an instance of it, with its weights loaded")
+    return getattr(module, attribute)

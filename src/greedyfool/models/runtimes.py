@@ -1,0 +1,79 @@
+"""ONNX Runtime and OpenVINO, imported with their telemetry off."""
+
+import importlib
+import os
+import sys
+from collections.abc import Callable
+from functools import cache
+from queue import SimpleQueue
+from typing import Any
+
+import numpy as np
+
+from greedyfool.core.arrays import Array
+
+AGREEMENT = 2e-4  # how closely a faster runtime must match the model, relative to its largest score
+
+
+def import_onnxruntime() -> Any:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read once, when the library loads
+    onnxruntime = importlib.import_module("onnxruntime")
+    onnxruntime.disable_telemetry_events()
+    return onnxruntime
+
+
+@cache
+def import_openvino() -> Any:
+    """OpenVINO reports its own import, unless its telemetry package is missing: then it uses a stub."""
+    before = sys.modules.get("openvino_telemetry")
+    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+    try:
+        return importlib.import_module("openvino")
+    finally:
+        del sys.modules["openvino_telemetry"]
+        if before is not None:
+            sys.modules["openvino_telemetry"] = before
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class OpenVinoRunner:
+    """A graph compiled in float32 with one stream a core, which beats sharing each batch between the cores."""
+
+    def __init__(self, graph: Any, streams: int, output: int = 0) -> None:
+        settings = {"INFERENCE_PRECISION_HINT": "f32", "NUM_STREAMS": streams, "ENABLE_CPU_PINNING": False}
+        settings["INFERENCE_NUM_THREADS"] = streams
+        compiled = import_openvino().Core().compile_model(graph, "CPU", settings)
+        self._output = output
+        self._idle: SimpleQueue[Any] = SimpleQueue()
+        for _ in range(streams):
+            self._idle.put(compiled.create_infer_request())
+
+    def __call__(self, batch: Array) -> Array:
+        request = self._idle.get()
+        try:
+            scores: Array = request.infer({0: batch}, share_inputs=True)[self._output]
+            return scores
+        finally:
+            self._idle.put(request)
+
+
+def faster_runner(
+    build: Callable[[], OpenVinoRunner], reference: Callable[[Array], Array], samples: list[Array]
+) -> OpenVinoRunner | None:
+    """The built runner if it answers as the model does.
+
+    The choice rests on answers, never on timing, so that a seed gives the same result every time.
+    """
+    try:
+        runner = build()
+        pairs = [(np.asarray(reference(sample), float), runner(sample)) for sample in samples]
+        agrees = all(
+            ours.shape == theirs.shape and np.abs(theirs - ours).max() <= AGREEMENT * np.abs(theirs).max()
+            for theirs, ours in pairs
+        )
+    except Exception:  # an operator or control flow that OpenVINO lacks: the model's own runtime serves
+        return None
+    return runner if agrees else None

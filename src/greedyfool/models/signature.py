@@ -1,0 +1,58 @@
+"""Read a model's layout and size from the declared shape of its input."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from greedyfool.core.arrays import Array
+from greedyfool.core.edits import Edits
+from greedyfool.core.errors import UsageError
+from greedyfool.models.base import ModelOptions
+from greedyfool.models.geometry import Size
+from greedyfool.models.tensors import InputFormat
+
+
+@dataclass(frozen=True)
+class Signature:
+    input_format: InputFormat
+    channels: int
+    size: Size | None
+    fixed_batch: int | None = None
+
+    @classmethod
+    def of(cls, declared: Sequence[object], dtype: str, options: ModelOptions) -> Self:
+        """`declared` has a positive number for each fixed dimension, and anything else for a free one."""
+        shape = [length if isinstance(length, int) and length > 0 else None for length in declared]
+        shown = [length or "?" for length in shape]
+        if len(shape) != 4:
+            raise UsageError(f"the model's input has shape {shown}, which is not a batch of images (NCHW or NHWC)")
+        first = options.layout == "nchw" if options.layout else shape[1] in (1, 3) or shape[3] not in (1, 3)
+        channels, height, width = shape[1:] if first else (shape[3], shape[1], shape[2])
+        if channels not in (1, 3, None):
+            raise UsageError(f"the model's input has shape {shown}, but images have 1 channel or 3")
+        size = (height, width) if height and width else options.crop
+        if options.crop not in (None, size):
+            raise UsageError(f"--size does not fit this model, whose input is fixed at {width} × {height}")
+        kind = np.dtype(dtype).kind
+        default = InputFormat(first, dtype, (0, 1) if kind == "f" else (-128, 127) if dtype == "int8" else (0, 255))
+        return cls(options.input_format(default), channels or options.channels or 3, size, shape[0])
+
+    def samples(self) -> list[Array]:
+        """Batches of unlike content and shape, on which two runtimes of one model must agree."""
+        rng = np.random.default_rng(0)
+        batches = []
+        for count, size in ((2, (32, 32)), (1, (64, 48))):
+            shape = (*(self.size or size), self.channels)
+            images = [rng.integers(0, 256 >> n, shape, np.uint8) for n in range(self.fixed_batch or count)]
+            batches.append(self.input_format.batch([Edits.unchanged(image) for image in images]))
+        return batches
+
+    def run(self, runner: Callable[[Array], Array], batch: Array) -> Array:
+        """Call `runner`, in padded pieces if the model takes only one batch size."""
+        if self.fixed_batch in (None, len(batch)):
+            return runner(batch)
+        pieces = -(-len(batch) // self.fixed_batch)
+        padded = np.resize(batch, (pieces, self.fixed_batch, *batch.shape[1:]))
+        return np.concatenate([runner(piece) for piece in padded])[: len(batch)]
