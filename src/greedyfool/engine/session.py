@@ -131,7 +131,7 @@ class Session:
                 if allowed > 0:
                     reply = yield from self._try(edits[:allowed], task, chain, allowed)
                 if allowed < max(len(edits), 1):
-                    self.result.cut_short = None if task.spend_all else "budget"
+                    self.result.cut_short = "budget"
                     return
                 try:
                     edits = search.send(reply)

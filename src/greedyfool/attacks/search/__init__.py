@@ -1,0 +1,1 @@
+"""The parts of the default search. docs/methods.md explains how they fit."""

@@ -1,0 +1,149 @@
+"""The state of the sparse search: which moves to try next, and which to make.
+
+A *rate* is margin gained for a unit of cost. Every move is bought or given back at one rate,
+set so that the image stays at the decision boundary. The rate rises as better moves are found.
+"""
+
+import numpy as np
+
+from greedyfool.attacks.search.canvas import Canvas
+from greedyfool.attacks.search.ladders import SPARE, Ladders, expected_excess
+from greedyfool.attacks.search.prospects import Prospects
+from greedyfool.attacks.search.readings import Readings
+from greedyfool.attacks.search.tune import T
+from greedyfool.attacks.task import Task
+from greedyfool.core.arrays import Floats, Ints, Pixels, largest
+from greedyfool.core.edits import Edits
+
+_OUTLOOK = 1.6  # probes look for moves this much better than the rate: one that only just pays is soon given back
+_CAUTION = 0.9  # deviations taken off a switch's gain before it is made
+_RATES = np.linspace(0, 1, 24)[:, None, None]
+
+
+class Market:
+    def __init__(self, task: Task) -> None:
+        self._rng = task.rng
+        self.canvas = Canvas(task.sensitivity)
+        self.prospects = Prospects(self.canvas, task.rng)
+        self.ladders = self.prospects.first(64)
+        self.rate = 0.0  # until the first probes show the scale of the model's scores
+        self.usual_rate = 0.0  # of the last probes
+        self.most_cost = np.inf
+        self._unstocked = 0  # probes since the last restocking
+        self._stock = 2 * 15  # the first rows are chosen blind, so they are soon replaced
+        self._previous = self.ladders.now(self.ladders.moves)
+
+    @property
+    def moves(self) -> int:
+        return int(self.ladders.active.sum())
+
+    def adopt(self, image: Pixels, gain: float) -> None:
+        """Start from an image found some other way, whose changes together are worth `gain`."""
+        change = image.ravel().astype(np.int32) - self.canvas.image.ravel()
+        atoms = np.flatnonzero(change)
+        if not atoms.size:
+            return
+        rows = Ladders.of(self.canvas, atoms, self.prospects.scale[atoms], np.full(len(atoms), 255.0), change[atoms])
+        self.rate = max(gain, 0.01) / rows.cost[:, SPARE].sum()
+        rows.gain[:] = self.rate * rows.cost[:, SPARE:] * rows.prior[:, SPARE] / rows.prior[:, SPARE, SPARE:]
+        self.canvas.move(atoms, change[atoms])
+        self.ladders = self.ladders.renewed(np.flatnonzero(~np.isin(self.ladders.atom, atoms)), rows)
+        self._previous = self.ladders.now(self.ladders.moves)
+
+    def probes(self, count: int) -> Edits:
+        """The image as it stands, then the `count` switches that are most likely to improve it."""
+        if self._unstocked >= self._stock:
+            self._restock(5 * count + 5)
+        ladders = self.ladders
+        fresh = np.flatnonzero(~ladders.probed)
+        forecast = self.prospects.forecast.gains(ladders.atom[fresh], ladders.moves[fresh])
+        ladders.gain[fresh] = ladders.scale[fresh, None] * forecast
+        worth = self._worth()
+        self._rows = rows = largest(worth.max(axis=1) * (1 if self.usual_rate else ~ladders.probed), count)
+        self._rungs = worth[rows].argmax(axis=1)
+        self._steps = ladders.moves[rows, self._rungs] - ladders.now(ladders.moves)[rows]
+        return self.canvas.probes(ladders.atom[rows], self._steps)
+
+    def _worth(self) -> Floats:
+        """What each switch is expected to save, if it is tried and then made only if it pays."""
+        gain, deviation, cost = self.ladders.switches()
+        deviation *= np.where(self.ladders.probed, 0.8, 1).astype(np.float32)[:, None] * self.prospects.forecast.spread
+        rate = self.rate if self.usual_rate else float(np.median(self.ladders.scale / self.canvas.price[self.ladders.atom]))
+        worth = expected_excess(gain - rate * np.where(cost > 0, T("outlook", _OUTLOOK) * cost, cost), deviation)
+        worth[((self.ladders.cost > self.most_cost) & (cost > 0)) | (cost == 0)] = -1
+        return worth
+
+    def _restock(self, count: int) -> None:
+        ladders = self.ladders
+        idle = np.flatnonzero(ladders.probed & ~ladders.active)
+        keep = np.concatenate([np.flatnonzero(ladders.active), idle[largest(self._worth().max(axis=1)[idle], T("idle", 2) * count)]])
+        self.ladders = self.prospects.renew(ladders, keep, count, T("outlook", _OUTLOOK) * self.rate, self.most_cost)
+        self._previous = np.concatenate([self._previous[keep], np.zeros(len(self.ladders.atom) - len(keep), np.int32)])
+        self._unstocked, self._stock = 0, min(self._stock + 15, T("stock", 0.55) * count)
+
+    def learn(self, readings: Readings) -> None:
+        """Take in the answers to the last probes."""
+        ladders, rows, prospects = self.ladders, self._rows, self.prospects
+        prospects.observe(ladders.atom[rows], self._steps, readings, ~ladders.active[rows] & (self._steps != 0))
+        if not self.usual_rate:
+            ladders.scale = prospects.scale[ladders.atom]
+        ladders.observe(rows, self._rungs, readings.gains, readings.noise)
+        self._unstocked += len(rows)
+        if readings.gains.any():
+            usual = float(np.median(ladders.scale[rows] / self.canvas.price[ladders.atom[rows]]))
+            self.usual_rate = usual * prospects.forecast.spread
+            self.rate = self.rate or usual * T("rate0", 0.9)
+
+    def trade(self, need: float, lowest: float, highest: float) -> tuple[float, float]:
+        """Make the switches that gain `need` most cheaply, at a rate within bounds. Returns that rate, and the gain."""
+        ladders = self.ladders
+        gain, deviation, cost = ladders.switches()
+        sure = gain - T("caution", _CAUTION) * deviation * (cost != 0)
+        sure[(ladders.cost > self.most_cost) & (cost > 0)] = -np.inf
+        rows = np.flatnonzero(ladders.probed & (sure > np.where(cost > 0, lowest, highest) * cost).any(axis=1))
+        rates = (highest * (lowest / highest) ** _RATES).astype(np.float32)
+        choices = (sure[rows] - rates * cost[rows]).argmax(axis=2)
+        gains = gain[rows, choices]
+        totals = gains.sum(axis=1)
+        pick = int(np.argmax(totals >= need)) if totals[-1] >= need else len(rates) - 1
+        self._previous, rungs = ladders.now(ladders.moves), choices[pick].copy()
+        if pick and totals[pick] > need:
+            # Between this rate and the one above, buy only what is needed, and the last move only in part.
+            extra = gains[pick] - gains[pick - 1]
+            reached = totals[pick - 1] + np.cumsum(extra)
+            last = int(np.argmax(reached >= min(need, reached.max())))
+            share = float(np.clip(1 - (reached[last] - need) / (extra[last] + 1e-30), 0, 1))
+            rungs[last + 1 :] = choices[pick - 1, last + 1 :]
+            rungs[last] = ladders.between(rows[last], choices[pick - 1, last], rungs[last], share, self.canvas)
+        ladders.rung[rows] = rungs
+        self._follow(self._previous)
+        return rates[pick].item(), float(totals[pick])
+
+    def retreat(self) -> bool:
+        """Take back half of the last trade, which went too far. False if there is nothing left of it."""
+        ladders = self.ladders
+        before = ladders.now(ladders.moves)
+        changed = self._rng.permutation(np.flatnonzero(before != self._previous))
+        rows = changed[: -(-len(changed) // 2)]
+        ladders.rung[rows] = np.abs(ladders.moves[rows] - self._previous[rows, None]).argmin(axis=1)
+        self._previous[rows] = ladders.now(ladders.moves)[rows]
+        self._follow(before)
+        return bool(rows.size)
+
+    def _follow(self, before: Ints) -> None:
+        """Move the image to the present rungs. What was known fades, most of all close to the moves."""
+        ladders, blocks = self.ladders, self.canvas.blocks
+        after = ladders.now(ladders.moves)
+        rows = np.flatnonzero(after != before)
+        if not rows.size:
+            return
+        steps = (after - before)[rows]
+        self.canvas.move(ladders.atom[rows], steps)
+        held = np.square(ladders.scale * np.maximum(np.abs(after), np.abs(before))).sum()
+        kept = float(np.exp(-T("drift", 0.08) * np.square(ladders.scale[rows] * steps).sum() / (held + 1e-30)))
+        y, x = (corner[ladders.atom].astype(np.float32) / T("radius", 3) for corner in (blocks.y, blocks.x))
+        big = largest(np.abs(steps).astype(float), 64)
+        nearness = 1 / np.square(1 + np.square(y[:, None] - y[rows[big]]) + np.square(x[:, None] - x[rows[big]]))
+        nearness[rows[big], np.arange(len(big))] = 0
+        ladders.fade(kept * np.exp(-T("local", 0.1) * nearness @ np.square(steps[big] / 128, dtype=np.float32)))
+        self.prospects.fade(kept)

@@ -1,0 +1,4 @@
+import os
+P = {}
+def T(name, default):
+    return P.get(name, default)

@@ -1,0 +1,76 @@
+"""The search for a change that people do not see, whatever its MulFactorLoss."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from greedyfool.attacks.search.ball import Ball
+from greedyfool.attacks.search.boundary import walk_boundary
+from greedyfool.attacks.search.pace import Pace
+from greedyfool.attacks.search.paths import last_holding
+from greedyfool.attacks.search.plateau import NoisePath, find_foothold, on_plateau
+from greedyfool.attacks.search.ripples import tolerances
+from greedyfool.attacks.search.tune import T
+from greedyfool.attacks.task import Search, Task
+from greedyfool.core.arrays import Floats, to_pixels
+from greedyfool.core.edits import Edits
+
+_SHRINK_QUERIES = 9
+
+
+def smooth(task: Task) -> Search:
+    """Move many values by a few levels, each in proportion to its use and to what hides it."""
+    if task.gradients or not on_plateau(task):
+        return (yield from _roll(task, Pace(task)))
+    freedom = tolerances(task.sensitivity)
+    foothold = yield from find_foothold(task, partial(_haze, task, freedom))
+    if foothold is None:
+        return None
+    if not foothold.sloped:
+        return (yield from walk_boundary(task, foothold.image, freedom, foothold.queries))
+    return (yield from _roll(task, Pace(task, foothold.queries), foothold.image - task.image.astype(float)))
+
+
+def _roll(task: Task, pace: Pace, haze: Floats | None = None) -> Search:
+    """Grow the change until it fools the model, then turn it while that pays.
+
+    On a plateau, `haze` holds the image near the boundary, and clears as the change takes over.
+    """
+    ball, whole_margin = Ball(task), task.goal.margin(task.first.log_probs)[0]
+    size = 1 if task.gradients else 16 if task.image.size < 10_000 else 48
+    horizon = 20 if task.gradients else T("hor", 20) * np.cbrt(task.image.size) * (1 if task.goal.target is None else 3)
+    window, horizon = (60 if task.gradients else 33 * task.image.size**0.25 * (1 if task.goal.target is None else 3)), min(horizon, task.budget / 2)
+    best, thickness, started = None, 0.0 if haze is None else 1.0, pace.spent
+    while not pace.enough(window, T("worth", 0.03) if task.gradients else T("worth", 0.13)):
+        queries = min(size, pace.left - (min(_SHRINK_QUERIES, task.budget // 10) if pace.succeeded else 0))
+        if queries < min(size, 2):
+            break
+        change = ball.change() if haze is None or not thickness else ball.change() + thickness * haze
+        reply = yield from ball.look(to_pixels(task.image + change), queries, 1e3 * thickness)
+        pace.spent += queries
+        if reply.fooled[0] and not thickness and pace.record(ball.radius):
+            best = change
+        margin = task.goal.margin(reply.log_probs)[0] + task.safety
+        # The boundary is reached on a schedule: a change that gets there on few slopes is large and misleads.
+        planned = whole_margin * (max(0, 1 - ((pace.spent - started) / horizon) ** 1.3) - 0.005)
+        if thickness:
+            thickness = max(0.0, min(thickness + 0.03 * np.clip(margin - 1, -3, 1), 1.2))
+            ball.step(max(min(margin, 3), 0) / 2 + whole_margin * queries / horizon, whole_margin, False)
+            started = -np.inf
+        else:
+            ball.step(margin - planned, whole_margin - margin, reply.fooled[0])
+    if best is not None:
+        yield from last_holding(partial(_shrunk, task, best, pace.best), rounds=min(_SHRINK_QUERIES, pace.left) // 3)
+    return pace.cut_short
+
+
+def _shrunk(task: Task, change: Floats, cost: float, places: Floats) -> Edits:
+    shares = 1 - places / 4
+    return replace(Edits.of_images(task.image, task.image + shares[:, None, None, None] * change), costs=cost * shares)
+
+
+def _haze(task: Task, freedom: Floats) -> NoisePath:
+    """Random noise, strongest where it shows least, that grows until it drowns the image."""
+    noise = (task.rng.normal(size=task.image.shape) * freedom / freedom.max()).astype(np.float32)
+    return lambda places: task.image + (4 * (500**places - 1)).astype(np.float32)[:, None, None, None] * noise

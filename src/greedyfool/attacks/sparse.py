@@ -1,0 +1,102 @@
+"""The default search: the least MulFactorLoss."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from greedyfool.attacks.search.approach import Approach
+from greedyfool.attacks.search.boundary import walk_boundary
+from greedyfool.attacks.search.canvas import level_prices
+from greedyfool.attacks.search.descent import descend
+from greedyfool.attacks.search.market import Market
+from greedyfool.attacks.search.pace import Pace
+from greedyfool.attacks.search.plateau import NoisePath, find_foothold, on_plateau
+from greedyfool.attacks.search.readings import Readings, informative
+from greedyfool.attacks.search.trimming import trim, trim_queries
+from greedyfool.attacks.search.tune import T
+from greedyfool.attacks.task import Search, Task
+from greedyfool.core.arrays import Floats, Pixels
+
+_GRADIENT_QUERIES = 490
+_WINDOW = 100  # the search ends when this many queries, times moves ** 0.6, save less than `_WORTHWHILE`
+_WORTHWHILE = 0.05
+
+
+def sparse(task: Task) -> Search:
+    """Move a few values a long way, where texture hides them."""
+    if task.gradients:
+        return (yield from _with_gradients(task))
+    if not on_plateau(task):
+        return (yield from _exchange(task, Pace(task)))
+    prices = level_prices(task.sensitivity)
+    foothold = yield from find_foothold(task, partial(_specks, task, prices))
+    if foothold is None:
+        return None
+    if not foothold.sloped:
+        return (yield from walk_boundary(task, foothold.image, prices ** -T("free", 1.0), foothold.queries))
+    return (yield from _exchange(task, Pace(task, foothold.queries), foothold.image))
+
+
+def _exchange(task: Task, pace: Pace, start: Pixels | None = None) -> Search:
+    """Reach the decision boundary, then swap moves for better ones while that pays."""
+    market, whole_margin = Market(task), task.goal.margin(task.first.log_probs)[0]
+    approach, best = Approach(task, market, pace), task.image
+    if start is not None:
+        market.adopt(start, whole_margin)
+    while True:
+        moves = max(market.moves, 1)
+        reserve = min(trim_queries(moves), task.budget // 10) if pace.succeeded else 0
+        size = min(16 * int(np.clip(moves // 64, 1, 8)), pace.left - reserve)
+        if pace.enough(T("window", _WINDOW) * moves**0.6, T("worth", _WORTHWHILE)) or size < 2:
+            break
+        edits = market.probes(size - 1)
+        reply = yield edits
+        pace.spent += len(edits)
+        margins = task.goal.margin(reply.log_probs) + task.safety
+        sloped = informative(task.goal, reply[:1])[0]
+        if sloped:
+            market.learn(Readings.of(task, reply))
+        if reply.fooled.any():
+            # A success well past the boundary can be trimmed, so it counts as somewhat cheaper.
+            costs = task.sensitivity.losses(edits)
+            merits = np.where(reply.fooled, np.maximum(costs + 0.5 * margins / (market.rate or np.inf), costs / 2), np.inf)
+            if pace.record(merits.min()):
+                best, market.most_cost = edits.image(int(merits.argmin())), min(market.most_cost, costs[reply.fooled].min())
+        if not sloped and market.retreat():
+            continue
+        if market.rate and (pace.succeeded or margins[0] <= 0):
+            rate, _ = market.trade(margins[0] + T("aim", 0.005) * whole_margin, market.rate / 2, market.rate * 6)
+            market.rate *= (rate / market.rate) ** T("follow", 0.4)
+        else:
+            approach.step(max(margins[0], task.safety), size)
+        if T("debug", 0) and pace.spent // 16 % T("debug",0) == 0:
+            L = market.ladders; print(pace.spent, f"m {margins[0]:.3f} cost {L.now(L.cost).sum():.2f} best {pace.best:.2f} rate {market.rate:.4f} usual {market.usual_rate:.4f} n {moves}", np.bincount(market.canvas.blocks.side[L.atom[L.active]]), "lev", np.abs(L.now(L.moves))[L.active].mean().round(), "probe", np.abs(market._steps).mean().round(), "act", L.active[market._rows].mean().round(2))
+    if pace.succeeded:
+        yield from trim(task, best, reserve)
+    return pace.cut_short
+
+
+def _with_gradients(task: Task) -> Search:
+    """Gradients find a local optimum. If it has few moves, trying real swaps gets further than more steps do."""
+    queries = task.budget if task.spend_all else min(task.budget, _GRADIENT_QUERIES)
+    best, spent = yield from descend(task, queries)
+    if best is not None and spent < queries:
+        yield from _exchange(replace(task, budget=queries), Pace(replace(task, budget=queries), spent), best)
+    return "budget" if task.budget < _GRADIENT_QUERIES else None
+
+
+def _specks(task: Task, prices: Floats) -> NoisePath:
+    """More and more values, cheapest first, thrown to the far end of their range; in the end, to either."""
+    benign = task.image.ravel()
+    order = np.argsort(prices.ravel() * task.rng.uniform(1, 2, benign.size).astype(np.float32))
+    rank = np.empty(benign.size, np.float32)
+    rank[order] = np.arange(benign.size)
+    far = np.where((benign < 128) ^ (task.rng.random(benign.size) < rank / benign.size), 255, 0).astype(np.float32)
+
+    def path(places: Floats) -> Floats:
+        counts = 8 * ((1 + benign.size / 8) ** places - 1)
+        levels: Floats = benign + np.clip(counts[:, None].astype(np.float32) - rank, 0, 1) * (far - benign)
+        return levels
+
+    return path
