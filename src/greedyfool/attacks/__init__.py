@@ -11,7 +11,8 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class Method:
     path: str  # imported on use, so that listing the methods costs nothing
-    gradients: Literal["never", "optional", "always"]
+    gradients: Literal["never", "optional", "preferred", "always"]
+    typical: int  # queries for an untargeted attack on a small image, for the estimate before a run
     ceiling: int = 100_000  # queries an image, when the user sets no budget
 
     def load(self) -> "Attack":
@@ -20,12 +21,12 @@ class Method:
 
 
 METHODS = {
-    "sparse": Method("sparse:sparse", "optional"),
-    "smooth": Method("smooth:smooth", "optional"),
-    "paper": Method("paper:paper", "never", ceiling=250_000),
-    "one-pixel": Method("one_pixel:one_pixel", "never"),
-    "psd": Method("psd:psd", "optional", ceiling=250_000),
-    "fgsm": Method("fgsm:fgsm", "always"),
-    "lbfgs": Method("lbfgs:lbfgs", "always"),
-    "color-edge": Method("color_edge:color_edge", "always"),
+    "sparse": Method("sparse:sparse", "optional", 1_000),
+    "smooth": Method("smooth:smooth", "optional", 1_000),
+    "paper": Method("paper:paper", "never", 12_000, ceiling=250_000),
+    "one-pixel": Method("one_pixel:one_pixel", "never", 20_000),
+    "psd": Method("psd:psd", "preferred", 50_000, ceiling=250_000),
+    "fgsm": Method("fgsm:fgsm", "always", 20),
+    "lbfgs": Method("lbfgs:lbfgs", "always", 300),
+    "color-edge": Method("color_edge:color_edge", "always", 10),
 }

@@ -19,8 +19,7 @@ from greedyfool.attacks.task import Search, Task
 from greedyfool.core.arrays import Floats, Pixels
 
 _GRADIENT_QUERIES = 490
-_WINDOW = 100  # the search ends when this many queries, times moves ** 0.6, save less than `_WORTHWHILE`
-_WORTHWHILE = 0.05
+_WORTHWHILE = (1.5e-4, 4e-5)  # the share of the cost that a query must save: without a target, and with one
 
 
 def sparse(task: Task) -> Search:
@@ -48,7 +47,8 @@ def _exchange(task: Task, pace: Pace, start: Pixels | None = None) -> Search:
         moves = max(market.moves, 1)
         reserve = min(trim_queries(moves), task.budget // 10) if pace.succeeded else 0
         size = min(16 * int(np.clip(moves // 64, 1, 8)), pace.left - reserve)
-        if pace.enough(T("window", _WINDOW) * moves**0.6, T("worth", _WORTHWHILE)) or size < 2:
+        window = 150 * moves**0.35
+        if pace.enough(window, window * _WORTHWHILE[task.goal.target is not None]) or size < 2:
             break
         edits = market.probes(size - 1)
         reply = yield edits

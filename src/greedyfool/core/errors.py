@@ -24,6 +24,14 @@ class RunStoppedError(GreedyFoolError):
     """The whole run has to stop now. Finished images are kept, and the same command goes on."""
 
 
+class TryAgainError(GreedyFoolError):
+    """Raised by a model that is busy or out of reach. The request is sent again, no sooner than `after` seconds."""
+
+    def __init__(self, message: str = "the model asked for another try", after: float | None = None) -> None:
+        super().__init__(message)
+        self.after = after
+
+
 def one_line(error: BaseException) -> str:
     """Another library's exception, fit for the end of our own message."""
     return " ".join(f"{type(error).__name__}: {error}".split())[:400]

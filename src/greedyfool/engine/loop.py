@@ -87,7 +87,7 @@ def run(
 ) -> Iterator[tuple[Job, Result]]:
     """Attack every job, and yield each result as it ends.
 
-    `on_batch` is told the size of each batch before it is sent. It may wait, or raise to stop the run.
+    `on_batch` is told the size of each batch before it is sent. 
     Answers are taken in the order asked, so the packing does not depend on timing.
     """
     settings.check_against(model)
@@ -126,7 +126,9 @@ def run(
                     slots.remove(slot)
                     yield slot.session.job, slot.session.result
     finally:
-        executor.shutdown(wait=False, cancel_futures=True)
+        model.abandoned.set()
+        executor.shutdown(cancel_futures=True)
+        model.abandoned.clear()
         for slot in slots:
             slot.close()
 

@@ -84,7 +84,7 @@ class Session:
         task = Task(
             chain.view, goal, chain.sensitivity(), rng, first, self._left - max(self._reserve, 1), safety, noise,
             spend_all=settings.spend_all,
-            gradients=settings.needs_gradients or (settings.method == "psd" and self._model.has_gradients),
+            gradients=settings.uses_gradients(self._model),
         )
         yield from self._search(task, chain)
         yield from self._confirm(task, chain)

@@ -67,6 +67,10 @@ class Settings:
     def needs_gradients(self) -> bool:
         return self.gradients or (isinstance(self.method, str) and METHODS[self.method].gradients == "always")
 
+    def uses_gradients(self, model: Model) -> bool:
+        preferred = self.method in METHODS and METHODS[str(self.method)].gradients == "preferred"
+        return self.needs_gradients or (preferred and model.has_gradients)
+
     def check_against(self, model: Model) -> None:
         if self.needs_gradients and not model.has_gradients:
             asker = "--gradients" if self.gradients else f"the method {self.method}"

@@ -1,14 +1,24 @@
 """What the engine needs from any model."""
 
+import threading
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import groupby
 from typing import Any, Literal
 
+import numpy as np
+
 from greedyfool.core.arrays import Pixels
+from greedyfool.core.classes import Classes
 from greedyfool.core.edits import Edits, Reply
 from greedyfool.core.errors import GreedyFoolError, ModelError, UsageError, one_line
-from greedyfool.core.images import with_channels
+from greedyfool.core.images import MAX_PIXELS, with_channels
+from greedyfool.models.answers import as_table
+from greedyfool.models.meter import Booking, Meter
+from greedyfool.models.retries import with_retries
 from greedyfool.models.geometry import Geometry, Size
 from greedyfool.models.scores import ScoreKind, read_scores
 from greedyfool.models.tensors import InputFormat
@@ -27,7 +37,7 @@ class ModelOptions:
     std: Sequence[float] | None = None
     bgr: bool = False
     scores: ScoreKind = "auto"
-    classes: Sequence[str] | None = None
+    classes: Sequence[str] | int | None = None  # their names, or just their number
     backend: Literal["auto", "native"] = "auto"  # native: no conversion to a faster runtime
     device: str | None = None
     batch_size: int | None = None
@@ -36,6 +46,7 @@ class ModelOptions:
     output_name: str | None = None
     timeout: float = 30.0
     retries: int = 8
+    rate_limit: float | None = None  # queries a second
 
     def __post_init__(self) -> None:
         for name in ("mean", "std"):
@@ -46,10 +57,11 @@ class ModelOptions:
             raise UsageError("--std must be positive")
         if self.range is not None and (len(self.range) != 2 or self.range[0] >= self.range[1]):
             raise UsageError("--range takes the numbers for black and white, such as 0,255 or -1,1")
-        for name, value in (("size", self.crop and min(self.crop)), ("batch-size", self.batch_size),
-                            ("concurrency", self.concurrency)):
-            if value is not None and value < 1:
-                raise UsageError(f"--{name} must be at least 1")
+        for name in ("size", "batch_size", "concurrency", "timeout", "rate_limit"):
+            if getattr(self, name) is not None and not np.min(getattr(self, name)) > 0:
+                raise UsageError(f"--{name.replace('_', '-')} must be above 0")
+        if self.crop and self.crop[0] * self.crop[1] > MAX_PIXELS:
+            raise UsageError(f"--size is larger than the limit of {MAX_PIXELS // 10**6} megapixels")
 
     @property
     def crop(self) -> Size | None:
@@ -80,13 +92,24 @@ class Model(ABC):
     input_format: InputFormat | None = None  # None: the model takes pixels
     preprocessing_assumed = False
     has_gradients = False
+    remote = False  # its work is done on another machine
 
     def __init__(self, options: ModelOptions, batch_size: int, concurrency: int = 1) -> None:
         self.options = options
         self.batch_size = options.batch_size or batch_size
         self.concurrency = options.concurrency or concurrency
-        self.score_kind = options.scores
-        self.class_names = None if options.classes is None else list(options.classes)
+        self.meter: Booking = Meter(options.rate_limit)
+        self.abandoned = threading.Event()  # set when nobody waits for the answers any more
+        if options.rate_limit:
+            self.batch_size = max(1, min(self.batch_size, int(options.rate_limit / 4)))  # no bursts
+
+    @cached_property
+    def classes(self) -> Classes | None:
+        """None if neither the model nor the user says what they are."""
+        given = self.options.classes
+        if isinstance(given, int):
+            return Classes(given)
+        return None if given is None else Classes(len(given), list(given))
 
     @abstractmethod
     def _run(self, parts: Sequence[Edits]) -> Any:
@@ -99,27 +122,38 @@ class Model(ABC):
     def _differentiate(self, parts: Sequence[Edits]) -> Reply:
         raise UsageError("this model gives no gradients: they need a PyTorch model")
 
-    def raw_scores(self, parts: Sequence[Edits], reference: bool = False) -> Any:
-        return self._run_reference(parts) if reference else self._run(parts)
-
     def answer(self, parts: Sequence[Edits], reference: bool = False) -> Reply:
         """One row for each edit. Every failure comes as one of our errors."""
-        try:
+        count = sum(map(len, parts))
+
+        def attempt(retry: bool) -> Reply:
+            if wait := self.meter.book(count, retry):
+                time.sleep(wait)
             if parts[0].gradient_of is not None:
                 return self._differentiate(parts)
-            return self._read(self.raw_scores(parts, reference), sum(map(len, parts)))
+            return self._read(self._run_reference(parts) if reference else self._run(parts), count)
+
+        try:
+            reply, retries = with_retries(attempt, self.options.retries, self.abandoned)
         except GreedyFoolError:
             raise
         except Exception as error:  # the user's code, or a runtime that dislikes the input
             height, width, channels = parts[0].base.shape
-            message = f"the model failed on a {width} × {height} × {channels} image: {one_line(error)}"
-            raise ModelError(message) from error
+            raise ModelError(f"the model failed on a {width} × {height} × {channels} image: {one_line(error)}") from error
+        return replace(reply, retries=retries) if retries else reply
 
-    def _read(self, raw: Any, count: int) -> Reply:
-        named = None if self.class_names is None else len(self.class_names)
-        reply = read_scores(raw, count, self.score_kind, named)
-        if named not in (None, reply.log_probs.shape[1]):
-            raise UsageError(f"{named} classes are named, but the model scores {reply.log_probs.shape[1]}")
+    def classify(self, inputs: Sequence[Pixels], reference: bool = False) -> Reply:
+        """Answers for images that have been through `prepare`."""
+        replies = []
+        for _, alike in groupby(inputs, key=np.shape):
+            parts = [Edits.unchanged(image) for image in alike]
+            replies += [self.answer(parts[n : n + self.batch_size], reference) for n in range(0, len(parts), self.batch_size)]
+        return Reply.joined(replies)
+
+    def _read(self, answer: Any, count: int) -> Reply:
+        reply = read_scores(as_table(answer, count, self.classes), self.options.scores)
+        if self.classes is not None and self.classes.count != reply.log_probs.shape[1]:
+            raise UsageError(f"--classes gives {self.classes.count} classes, but the model scores {reply.log_probs.shape[1]}")
         return reply
 
     def prepare(self, photo: Pixels) -> Pixels:

@@ -13,6 +13,8 @@ from greedyfool.models.base import Model, ModelOptions
 from greedyfool.models.bundled import BUNDLED, load_bundled
 from greedyfool.models.callables import CallableModel
 from greedyfool.models.onnx import OnnxModel
+from greedyfool.models.huggingface import load_huggingface
+from greedyfool.models.served.address import Address, is_url
 from greedyfool.models.timm import load_timm
 
 ModelLike: TypeAlias = Model | str | os.PathLike[str] | Callable[..., Any]
@@ -20,11 +22,11 @@ ModelLike: TypeAlias = Model | str | os.PathLike[str] | Callable[..., Any]
 _PICKLES = (".pt", ".pth", ".pkl", ".ckpt", ".bin")
 
 
-def load_model(source: ModelLike, options: ModelOptions, gradients: bool = False) -> Model:
+def load_model(source: ModelLike, options: ModelOptions, gradients: bool = False, download: bool = True) -> Model:
     if isinstance(source, Model):
         return source
     if isinstance(source, str | os.PathLike):
-        return _load_named(os.fspath(source), options, gradients)
+        return _load_named(os.fspath(source), options, gradients, download)
     if "torch" in sys.modules and isinstance(source, sys.modules["torch"].nn.Module):
         from greedyfool.models.pytorch import TorchModel
 
@@ -34,22 +36,32 @@ def load_model(source: ModelLike, options: ModelOptions, gradients: bool = False
     return CallableModel(source, options)
 
 
-def is_url(name: str) -> bool:
-    return name.lower().startswith(("http://", "https://"))
+def public_name(name: str) -> str:
+    """A MODEL string as it may be stored and shown: without credentials, and good from any folder."""
+    if is_url(name):
+        return str(Address.of(name))
+    file = model_file(name)
+    return name if file is None else name.replace(name.rpartition(":")[0] if ".py:" in name else name, str(file), 1)
 
 
-def _load_named(name: str, options: ModelOptions, gradients: bool) -> Model:
+def model_file(name: str) -> Path | None:
+    """The file that a MODEL string names, if it names one."""
+    if name in BUNDLED or name.startswith(("timm:", "hf:")) or is_url(name):
+        return None
+    return Path(name.rpartition(":")[0] if ".py:" in name else name).resolve()
+
+
+def _load_named(name: str, options: ModelOptions, gradients: bool, download: bool) -> Model:
     scheme, _, rest = name.partition(":")
     if name in BUNDLED:
         return load_bundled(name, options, gradients)
     if scheme == "timm":
-        return load_timm(rest, options)
+        return load_timm(rest, options, download)
     if scheme == "hf":
-        from greedyfool.models.huggingface import load_huggingface
-
-        return load_huggingface(rest, options)
+        return load_huggingface(rest, options, download)
     if is_url(name):
-        require("httpx", "served"), require("tenacity", "served")
+        require("httpx", "served")
+        require("orjson", "served")
         from greedyfool.models.served.model import ServedModel
 
         return ServedModel(name, options)

@@ -112,7 +112,7 @@ class TorchModel(Model):
         count, fixed = len(batch), self._signature.fixed_batch
         if fixed:
             batch = batch[torch.arange(-(-count // fixed) * fixed) % count]
-        return torch.cat([self._module(piece.to(self._dtype)) for piece in batch.split(fixed or count)])[:count]
+        return torch.cat([self._module(piece.to(self._dtype) if piece.is_floating_point() else piece) for piece in batch.split(fixed or count)])[:count]
 
     def _on_module(self, batch: Array | Tensor) -> Array:
         with self._evaluating(), torch.no_grad():
@@ -146,8 +146,8 @@ class TorchModel(Model):
     def _log_probs(self, output: Tensor) -> Tensor:
         """`read_scores`, in a form that can be differentiated."""
         output = output.cpu().double()  # in float32 a confident model's cross-entropy has no gradient
-        auto = self.score_kind == "auto" and are_probabilities(_to_numpy(output)).all()
-        probable = auto or self.score_kind == "probabilities"
+        auto = self.options.scores == "auto" and are_probabilities(_to_numpy(output)).all()
+        probable = auto or self.options.scores == "probabilities"
         if output.shape[1] == 1:
             output = torch.cat([1 - output if probable else 0 * output, output], dim=1)
         return (output.clamp_min(1e-38).log() if probable else output).log_softmax(dim=1)

@@ -1,12 +1,12 @@
 """Read whatever a model returns as log-probabilities, and judge how exact they are."""
 
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
-from greedyfool.core.arrays import Array, Flags, Floats, log_sum_exp
+from greedyfool.core.arrays import Flags, Floats, log_sum_exp
 from greedyfool.core.edits import Reply
-from greedyfool.core.errors import ModelError, one_line
+from greedyfool.core.errors import ModelError
 
 ScoreKind = Literal["auto", "logits", "probabilities"]
 
@@ -14,14 +14,13 @@ _DECIMALS = np.arange(1, 7)[:, None, None]
 _TINY = 1e-45  # float32 rounds a smaller probability to 0
 
 
-def read_scores(answer: Any, count: int, kind: ScoreKind = "auto", classes: int | None = None) -> Reply:
-    """Logits, probabilities, log-probabilities, one sigmoid output or bare labels, for `count` images.
+def read_scores(scores: Floats, kind: ScoreKind = "auto") -> Reply:
+    """Logits, probabilities, log-probabilities, or one sigmoid output. `scores` is used up.
 
     A probability of 0 or a logit of minus infinity is a class that the model left out, as in a top-k answer.
     Each row is read on its own, so that no image's result depends on its neighbours in a batch.
     """
-    scores = _as_table(answer, count, classes)
-    probable = are_probabilities(scores) if kind == "auto" else np.full(count, kind == "probabilities")
+    probable = are_probabilities(scores) if kind == "auto" else np.full(len(scores), kind == "probabilities")
     if scores.shape[1] == 1:
         if kind == "auto" and not probable.all():
             raise ModelError("the model's single output is not a probability; if it is a logit, pass --scores logits")
@@ -41,27 +40,6 @@ def read_scores(answer: Any, count: int, kind: ScoreKind = "auto", classes: int 
         resolution[missing] = np.inf
     # A missing class's score is only a bound, so it takes no share of the probability.
     return Reply(scores - log_sum_exp(np.where(np.isinf(resolution), -np.inf, scores))[:, None], resolution)
-
-
-def _as_table(answer: Any, count: int, classes: int | None) -> Floats:
-    try:
-        raw: Array = np.asarray(answer)
-        scores = raw.astype(np.float64)
-    except (TypeError, ValueError, RuntimeError) as error:
-        raise ModelError(f"the model's answer is not an array of numbers ({one_line(error)})") from error
-    if raw.shape[:1] != (count,) or raw.size == 0 or sum(length > 1 for length in raw.shape[1:]) > 1:
-        raise ModelError(f"the model returned shape {raw.shape} for {count} images, not [{count}, classes]")
-    scores = scores.reshape(count, -1)
-    if np.isnan(scores).any() or np.isposinf(scores).any():
-        raise ModelError("the model returned NaN or infinite scores")
-    if raw.dtype.kind not in "uib" or scores.shape[1] > 1:
-        return scores
-    if classes is None:
-        raise ModelError("the model returns bare labels, so name its classes with --classes")
-    if scores.min() < 0 or scores.max() >= classes:
-        raise ModelError(f"the model returned a label outside its {classes} classes")
-    one_hot: Floats = (scores == np.arange(classes)).astype(np.float64)
-    return one_hot
 
 
 def are_probabilities(scores: Floats) -> Flags:

@@ -7,20 +7,18 @@ from typing import Any
 
 from PIL import Image
 
-from greedyfool.core.errors import UsageError, one_line, require
+from greedyfool.core.errors import UsageError, require
 from greedyfool.core.images import resize
 from greedyfool.models.base import Model, ModelOptions
 from greedyfool.models.geometry import Geometry
+from greedyfool.models.hub import from_hub
 
 
-def load_timm(name: str, options: ModelOptions) -> Model:
+def load_timm(name: str, options: ModelOptions, download: bool) -> Model:
     timm = require("timm", "timm")
     from greedyfool.models.pytorch import TorchModel
 
-    try:
-        module = timm.create_model(name.removeprefix("timm/"), pretrained=True).eval()
-    except Exception as error:  # an unknown name, or any failure of the download
-        raise UsageError(f"timm cannot load {name!r} ({one_line(error)})") from error
+    module = from_hub(f"timm:{name}", lambda: timm.create_model(name.removeprefix("timm/"), pretrained=True).eval(), download)
     config = timm.data.resolve_model_data_config(module)
     channels, *own_size = config["input_size"]
     crop = options.crop or (own_size[0], own_size[1])

@@ -15,8 +15,8 @@ from greedyfool.attacks.task import Task
 from greedyfool.core.arrays import Floats, Ints, Pixels, largest
 from greedyfool.core.edits import Edits
 
-_OUTLOOK = 1.6  # probes look for moves this much better than the rate: one that only just pays is soon given back
-_CAUTION = 0.9  # deviations taken off a switch's gain before it is made
+_OUTLOOK = 1.2  # probes look for moves this much better than the rate: one that only just pays is soon given back
+_CAUTION = 1.0  # deviations taken off a switch's gain before it is made
 _RATES = np.linspace(0, 1, 24)[:, None, None]
 
 
@@ -30,7 +30,7 @@ class Market:
         self.usual_rate = 0.0  # of the last probes
         self.most_cost = np.inf
         self._unstocked = 0  # probes since the last restocking
-        self._stock = 2 * 15  # the first rows are chosen blind, so they are soon replaced
+        self._stock = 15  # the first rows are chosen blind, so they are soon replaced
         self._previous = self.ladders.now(self.ladders.moves)
 
     @property
@@ -50,6 +50,10 @@ class Market:
         self.ladders = self.ladders.renewed(np.flatnonzero(~np.isin(self.ladders.atom, atoms)), rows)
         self._previous = self.ladders.now(self.ladders.moves)
 
+    def widen(self) -> None:
+        """Allow atoms of twice the side, from the next round on."""
+        self.prospects.widest, self._unstocked = min(2 * self.prospects.widest, 64), self._stock
+
     def probes(self, count: int) -> Edits:
         """The image as it stands, then the `count` switches that are most likely to improve it."""
         if self._unstocked >= self._stock:
@@ -67,7 +71,7 @@ class Market:
     def _worth(self) -> Floats:
         """What each switch is expected to save, if it is tried and then made only if it pays."""
         gain, deviation, cost = self.ladders.switches()
-        deviation *= np.where(self.ladders.probed, 0.8, 1).astype(np.float32)[:, None] * self.prospects.forecast.spread
+        deviation *= np.where(self.ladders.probed, T('actdev', 0.65), 1).astype(np.float32)[:, None] * self.prospects.forecast.spread
         rate = self.rate if self.usual_rate else float(np.median(self.ladders.scale / self.canvas.price[self.ladders.atom]))
         worth = expected_excess(gain - rate * np.where(cost > 0, T("outlook", _OUTLOOK) * cost, cost), deviation)
         worth[((self.ladders.cost > self.most_cost) & (cost > 0)) | (cost == 0)] = -1
@@ -79,7 +83,7 @@ class Market:
         keep = np.concatenate([np.flatnonzero(ladders.active), idle[largest(self._worth().max(axis=1)[idle], T("idle", 2) * count)]])
         self.ladders = self.prospects.renew(ladders, keep, count, T("outlook", _OUTLOOK) * self.rate, self.most_cost)
         self._previous = np.concatenate([self._previous[keep], np.zeros(len(self.ladders.atom) - len(keep), np.int32)])
-        self._unstocked, self._stock = 0, min(self._stock + 15, T("stock", 0.55) * count)
+        self._unstocked, self._stock = 0, min(self._stock + 8, count // 2)
 
     def learn(self, readings: Readings) -> None:
         """Take in the answers to the last probes."""
@@ -94,11 +98,13 @@ class Market:
             self.usual_rate = usual * prospects.forecast.spread
             self.rate = self.rate or usual * T("rate0", 0.9)
 
-    def trade(self, need: float, lowest: float, highest: float) -> tuple[float, float]:
+    def trade(self, need: float, lowest: float, highest: float, hurried: bool = False) -> tuple[float, float]:
         """Make the switches that gain `need` most cheaply, at a rate within bounds. Returns that rate, and the gain."""
         ladders = self.ladders
         gain, deviation, cost = ladders.switches()
-        sure = gain - T("caution", _CAUTION) * deviation * (cost != 0)
+        sure = gain - (T("hc", 0.4) if hurried else T("caution", _CAUTION)) * deviation * (cost != 0)
+        if hurried:
+            sure[gain < 0] = -np.inf
         sure[(ladders.cost > self.most_cost) & (cost > 0)] = -np.inf
         rows = np.flatnonzero(ladders.probed & (sure > np.where(cost > 0, lowest, highest) * cost).any(axis=1))
         rates = (highest * (lowest / highest) ** _RATES).astype(np.float32)
@@ -140,10 +146,10 @@ class Market:
         steps = (after - before)[rows]
         self.canvas.move(ladders.atom[rows], steps)
         held = np.square(ladders.scale * np.maximum(np.abs(after), np.abs(before))).sum()
-        kept = float(np.exp(-T("drift", 0.08) * np.square(ladders.scale[rows] * steps).sum() / (held + 1e-30)))
+        kept = float(np.exp(-T("drift", 0.1) * np.square(ladders.scale[rows] * steps).sum() / (held + 1e-30)))
         y, x = (corner[ladders.atom].astype(np.float32) / T("radius", 3) for corner in (blocks.y, blocks.x))
         big = largest(np.abs(steps).astype(float), 64)
         nearness = 1 / np.square(1 + np.square(y[:, None] - y[rows[big]]) + np.square(x[:, None] - x[rows[big]]))
         nearness[rows[big], np.arange(len(big))] = 0
-        ladders.fade(kept * np.exp(-T("local", 0.1) * nearness @ np.square(steps[big] / 128, dtype=np.float32)))
+        ladders.fade(kept * np.exp(-T("local", 0.07) * nearness @ np.square(steps[big] / 128, dtype=np.float32)))
         self.prospects.fade(kept)

@@ -50,7 +50,7 @@ class Salience:
             for trait, factor in zip(self._traits, factors, strict=True):
                 by_kind /= factor[trait]
                 left = np.bincount(trait[kinds], sizes / (by_kind[kinds] * by_cell[cells]), len(factor))
-                factor[:] = (left + 3 * (1 + T("khope", 0.3))) / (np.bincount(trait[kinds], minlength=len(factor)) + 3)
+                factor[:] = (left + 3 * (1 + _HOPE)) / (np.bincount(trait[kinds], minlength=len(factor)) + 3)
                 by_kind *= factor[trait]
             by_cell, evidence = self._regions.means(atoms, sizes / by_kind[kinds], np.ones(len(atoms)), 1.0, lean=2)
         by_cell *= 1 + _HOPE / np.sqrt(1 + evidence)

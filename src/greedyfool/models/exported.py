@@ -1,0 +1,36 @@
+"""A program saved by `torch.export.save`."""
+
+import logging
+import warnings
+from pathlib import Path
+
+import torch
+
+from greedyfool.core.errors import UsageError, one_line
+from greedyfool.models.base import Model, ModelOptions
+from greedyfool.models.pytorch import TorchModel
+from greedyfool.models.signature import Signature
+
+
+def load_exported(path: Path, options: ModelOptions) -> Model:
+    logging.getLogger("torch.export").setLevel(logging.ERROR)  # it logs a traceback for a damaged file
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            program = torch.export.load(path)
+    except Exception as error:
+        raise UsageError(f"{path}: not a program saved by torch.export.save ({one_line(error)})") from error
+    inputs = [node.meta["val"] for node in program.graph.nodes if node.name in program.graph_signature.user_inputs]
+    if len(inputs) != 1:
+        raise UsageError(f"{path}: a classifier has one input; this has {len(inputs)}")
+    if any(_in_training(node) for node in program.graph.nodes):
+        raise UsageError(f"{path} was exported in training mode: call model.eval() and export it again")
+    dtype = "uint8" if inputs[0].dtype == torch.uint8 else "float32"
+    return TorchModel(program.module(), options, Signature.of(inputs[0].shape, dtype, options))
+
+
+def _in_training(node: torch.fx.Node) -> bool:
+    """An exported program cannot be switched to evaluation: the mode is an argument of its operators."""
+    if not any(word in str(node.target) for word in ("dropout", "batch_norm")) or not hasattr(node.target, "_schema"):
+        return False
+    names = (argument.name for argument in node.target._schema.arguments)
+    return any(name in ("train", "training") and value for name, value in zip(names, node.args, strict=False))
