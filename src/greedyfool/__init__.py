@@ -1,1 +1,47 @@
-"""GreedyFool"""
+"""Find the least visible change that makes an image classifier wrong, from its scores alone."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from greedyfool.api import attack, attack_many, compare, load_model, mulfactor_loss, mulfactor_map, score
+    from greedyfool.attacks.bridge import calling
+    from greedyfool.attacks.task import Search, Task
+    from greedyfool.core.edits import Edits, Reply
+    from greedyfool.core.errors import GreedyFoolError, TryAgainError
+    from greedyfool.core.results import Result, Status
+
+__all__ = [
+    "Edits",
+    "GreedyFoolError",
+    "Reply",
+    "Result",
+    "Search",
+    "Status",
+    "Task",
+    "TryAgainError",
+    "attack",
+    "attack_many",
+    "calling",
+    "compare",
+    "load_model",
+    "mulfactor_loss",
+    "mulfactor_map",
+    "score",
+]
+
+_HOMES = ("core.errors", "core.edits", "core.results", "attacks.task", "attacks.bridge", "api")
+
+
+def __getattr__(name: str) -> Any:
+    """Names are imported on first use, so that `import greedyfool` and `--help` are instant."""
+    if name == "__version__":
+        return import_module("importlib.metadata").version(__name__)
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    modules = (import_module(f"{__name__}.{home}") for home in _HOMES)
+    return next(getattr(module, name) for module in modules if hasattr(module, name))
+
+
+def __dir__() -> list[str]:
+    return __all__

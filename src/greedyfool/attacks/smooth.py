@@ -40,7 +40,10 @@ def _roll(task: Task, pace: Pace, haze: Floats | None = None) -> Search:
     ball, whole_margin = Ball(task), task.goal.margin(task.first.log_probs)[0]
     size = 1 if task.gradients else 16 if task.image.size < 10_000 else 48
     horizon = 20 if task.gradients else T("hor", 20) * np.cbrt(task.image.size) * (1 if task.goal.target is None else 3)
-    window, horizon = (60 if task.gradients else 33 * task.image.size**0.25 * (1 if task.goal.target is None else 3)), min(horizon, task.budget / 2)
+    window, horizon = (
+        (60 if task.gradients else 33 * task.image.size**0.25 * (1 if task.goal.target is None else 3)),
+        min(horizon, task.budget / 2),
+    )
     best, thickness, started = None, 0.0 if haze is None else 1.0, pace.spent
     while not pace.enough(window, T("worth", 0.03) if task.gradients else T("worth", 0.13)):
         queries = min(size, pace.left - (min(_SHRINK_QUERIES, task.budget // 10) if pace.succeeded else 0))

@@ -60,9 +60,14 @@ def _exchange(task: Task, pace: Pace, start: Pixels | None = None) -> Search:
         if reply.fooled.any():
             # A success well past the boundary can be trimmed, so it counts as somewhat cheaper.
             costs = task.sensitivity.losses(edits)
-            merits = np.where(reply.fooled, np.maximum(costs + 0.5 * margins / (market.rate or np.inf), costs / 2), np.inf)
+            merits = np.where(
+                reply.fooled, np.maximum(costs + 0.5 * margins / (market.rate or np.inf), costs / 2), np.inf
+            )
             if pace.record(merits.min()):
-                best, market.most_cost = edits.image(int(merits.argmin())), min(market.most_cost, costs[reply.fooled].min())
+                best, market.most_cost = (
+                    edits.image(int(merits.argmin())),
+                    min(market.most_cost, costs[reply.fooled].min()),
+                )
         if not sloped and market.retreat():
             continue
         if market.rate and (pace.succeeded or margins[0] <= 0):
@@ -70,8 +75,19 @@ def _exchange(task: Task, pace: Pace, start: Pixels | None = None) -> Search:
             market.rate *= (rate / market.rate) ** T("follow", 0.4)
         else:
             approach.step(max(margins[0], task.safety), size)
-        if T("debug", 0) and pace.spent // 16 % T("debug",0) == 0:
-            L = market.ladders; print(pace.spent, f"m {margins[0]:.3f} cost {L.now(L.cost).sum():.2f} best {pace.best:.2f} rate {market.rate:.4f} usual {market.usual_rate:.4f} n {moves}", np.bincount(market.canvas.blocks.side[L.atom[L.active]]), "lev", np.abs(L.now(L.moves))[L.active].mean().round(), "probe", np.abs(market._steps).mean().round(), "act", L.active[market._rows].mean().round(2))
+        if T("debug", 0) and pace.spent // 16 % T("debug", 0) == 0:
+            L = market.ladders
+            print(
+                pace.spent,
+                f"m {margins[0]:.3f} cost {L.now(L.cost).sum():.2f} best {pace.best:.2f} rate {market.rate:.4f} usual {market.usual_rate:.4f} n {moves}",
+                np.bincount(market.canvas.blocks.side[L.atom[L.active]]),
+                "lev",
+                np.abs(L.now(L.moves))[L.active].mean().round(),
+                "probe",
+                np.abs(market._steps).mean().round(),
+                "act",
+                L.active[market._rows].mean().round(2),
+            )
     if pace.succeeded:
         yield from trim(task, best, reserve)
     return pace.cut_short

@@ -8,6 +8,7 @@ import numpy as np
 from PIL import Image
 
 from greedyfool.core.arrays import Pixels
+from greedyfool.core.errors import GreedyFoolError
 from greedyfool.core.images import encode, magnified_difference, resize
 
 
@@ -49,6 +50,7 @@ class Result(Outcome):
     image: Pixels | None = field(default=None, repr=False)  # only if it fools the model
     attempt: Pixels | None = field(default=None, repr=False)  # the nearest miss of a failed search
     jpeg: bytes | None = field(default=None, repr=False)  # the file behind `image`, when it has to survive JPEG
+    exception: GreedyFoolError | None = field(default=None, repr=False)  # behind `error`
 
     def describe(self) -> str:
         match self.status:

@@ -59,7 +59,9 @@ class _Slot:
         if self._answered < self.size:
             return
         try:
-            self._begin(self._steps.throw(self._error) if self._error else self._steps.send(Reply.joined(self._replies)))
+            self._begin(
+                self._steps.throw(self._error) if self._error else self._steps.send(Reply.joined(self._replies))
+            )
         except StopIteration:
             self.request = None
 
@@ -87,7 +89,7 @@ def run(
 ) -> Iterator[tuple[Job, Result]]:
     """Attack every job, and yield each result as it ends.
 
-    `on_batch` is told the size of each batch before it is sent. 
+    `on_batch` is told the size of each batch before it is sent.
     Answers are taken in the order asked, so the packing does not depend on timing.
     """
     settings.check_against(model)

@@ -11,7 +11,7 @@ import numpy as np
 from greedyfool.attacks.task import Task
 from greedyfool.core.arrays import Floats, Pixels
 from greedyfool.core.edits import Edits, Reply
-from greedyfool.core.errors import ImageError, ModelError
+from greedyfool.core.errors import ImageError, ModelError, UsageError
 from greedyfool.core.goals import Goal
 from greedyfool.core.images import encode, read_image, through_jpeg
 from greedyfool.core.results import Result, Status
@@ -41,6 +41,15 @@ def top_classes(reply: Reply, count: int = 5) -> list[tuple[int, float]]:
     return [(int(c), float(np.exp(reply.log_probs[0, c]))) for c in order if np.isfinite(reply.resolution[0, c])]
 
 
+def goal_of(classes: int, label: int, target: int | None, settings: Settings) -> Goal:
+    return Goal(classes, label, target, settings.confidence, settings.group_of(label))
+
+
+def holds(goal: Goal, reply: Reply, noise: float = 0.0) -> bool:
+    """Whether an answer at full precision meets the goal by more than the model's noise."""
+    return bool(goal.margin(reply.log_probs)[0] < -max(SAFETY / 2, noise))
+
+
 class Session:
     """`steps` yields requests for the model. The loop that answers them keeps the count and the time in `result`."""
 
@@ -58,7 +67,7 @@ class Session:
         try:
             yield from self._attack()
         except (ImageError, ModelError) as error:
-            self.result.status, self.result.error = Status.ERROR, str(error)
+            self.result.status, self.result.error, self.result.exception = Status.ERROR, str(error), error
             self.result.image = self.result.mulfactor_loss = None
 
     def _attack(self) -> Asking[None]:
@@ -80,12 +89,24 @@ class Session:
         self._repeats = 1 if noise <= NUMERIC_NOISE else max(1, min(REPEATS, self._left // 8))
         # The best of many random answers is a lucky one, so it needs a wide margin to be worth confirming.
         safety = max(SAFETY, 6 * noise) if np.isfinite(first.resolution).sum() > 1 else SAFETY
-        self._reserve = min(self._left // 2, self._repeats * (1 if self._repeats == 1 else 3) + len(settings.check_jpeg))
+        self._reserve = min(
+            self._left // 2, self._repeats * (1 if self._repeats == 1 else 3) + len(settings.check_jpeg)
+        )
         task = Task(
-            chain.view, goal, chain.sensitivity(), rng, first, self._left - max(self._reserve, 1), safety, noise,
+            chain.view,
+            goal,
+            chain.sensitivity(),
+            rng,
+            first,
+            self._left - max(self._reserve, 1),
+            safety,
+            noise,
             spend_all=settings.spend_all,
             gradients=settings.uses_gradients(self._model),
         )
+        if task.budget < 1:
+            result.cut_short = "budget"
+            return
         yield from self._search(task, chain)
         yield from self._confirm(task, chain)
 
@@ -96,7 +117,7 @@ class Session:
             if value is not None and not 0 <= value < classes:
                 raise ImageError(f"the {name} {value} is not one of the model's {classes} classes (0 to {classes - 1})")
         result.label = int(log_probs.argmax()) if job.label is None else job.label
-        goal = Goal(classes, result.label, None, self._settings.confidence, self._settings.group_of(result.label))
+        goal = goal_of(classes, result.label, None, self._settings)
         wrong = np.flatnonzero(~goal.right)
         if not wrong.size:
             raise ImageError("every class is in the label's group, so no answer would be wrong")
@@ -124,6 +145,8 @@ class Session:
         with closing(self._settings.attack(task)) as search:
             edits = next(search, None)
             while edits is not None:
+                if not isinstance(edits, Edits) or edits.base.shape != task.image.shape or not len(edits):
+                    raise UsageError("an attack yields Edits: at least one, of an image shaped like task.image")
                 allowed = end - self.result.queries
                 if limit is not None and self.result.seconds > limit:
                     self.result.cut_short = "time"
@@ -143,6 +166,8 @@ class Session:
         """Ask the model, judge each edit, and keep the cheapest success."""
         routed, exact = chain.route(edits)
         reply = yield Request(routed)
+        if reply.log_probs.shape[1] != task.goal.classes:
+            raise ModelError(f"the model scored {task.goal.classes} classes, then {reply.log_probs.shape[1]}")
         margins = task.goal.margin(reply.log_probs)
         claimed = margins < -task.safety
         if reply.gradients is not None:
@@ -175,7 +200,7 @@ class Session:
             saved = Edits.unchanged(chain.model_input(success.view))
             for _ in range(self._repeats):
                 reply = yield Request(saved, reference=True)
-                if task.goal.margin(reply.log_probs)[0] >= -max(SAFETY / 2, min(task.noise, task.safety / 2)):
+                if not holds(task.goal, reply, min(task.noise, task.safety / 2)):
                     break
             else:
                 self._declare(success.view, reply, task, chain)

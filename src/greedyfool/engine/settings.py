@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Literal
+from typing import Literal, get_args
 
 from greedyfool.attacks import METHODS
 from greedyfool.attacks.task import Attack
@@ -12,6 +12,10 @@ from greedyfool.core.images import ImageLike
 from greedyfool.models.base import Model
 
 TargetRule = Literal["random", "least-likely"]
+
+
+def target_rule(target: object) -> TargetRule | None:
+    return next((rule for rule in get_args(TargetRule) if isinstance(target, str) and rule == target), None)
 
 
 @dataclass(frozen=True)

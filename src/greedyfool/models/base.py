@@ -17,9 +17,9 @@ from greedyfool.core.edits import Edits, Reply
 from greedyfool.core.errors import GreedyFoolError, ModelError, UsageError, one_line
 from greedyfool.core.images import MAX_PIXELS, with_channels
 from greedyfool.models.answers import as_table
+from greedyfool.models.geometry import Geometry, Size
 from greedyfool.models.meter import Booking, Meter
 from greedyfool.models.retries import with_retries
-from greedyfool.models.geometry import Geometry, Size
 from greedyfool.models.scores import ScoreKind, read_scores
 from greedyfool.models.tensors import InputFormat
 
@@ -139,7 +139,9 @@ class Model(ABC):
             raise
         except Exception as error:  # the user's code, or a runtime that dislikes the input
             height, width, channels = parts[0].base.shape
-            raise ModelError(f"the model failed on a {width} × {height} × {channels} image: {one_line(error)}") from error
+            raise ModelError(
+                f"the model failed on a {width} × {height} × {channels} image: {one_line(error)}"
+            ) from error
         return replace(reply, retries=retries) if retries else reply
 
     def classify(self, inputs: Sequence[Pixels], reference: bool = False) -> Reply:
@@ -147,13 +149,17 @@ class Model(ABC):
         replies = []
         for _, alike in groupby(inputs, key=np.shape):
             parts = [Edits.unchanged(image) for image in alike]
-            replies += [self.answer(parts[n : n + self.batch_size], reference) for n in range(0, len(parts), self.batch_size)]
+            replies += [
+                self.answer(parts[n : n + self.batch_size], reference) for n in range(0, len(parts), self.batch_size)
+            ]
         return Reply.joined(replies)
 
     def _read(self, answer: Any, count: int) -> Reply:
         reply = read_scores(as_table(answer, count, self.classes), self.options.scores)
         if self.classes is not None and self.classes.count != reply.log_probs.shape[1]:
-            raise UsageError(f"--classes gives {self.classes.count} classes, but the model scores {reply.log_probs.shape[1]}")
+            raise UsageError(
+                f"--classes gives {self.classes.count} classes, but the model scores {reply.log_probs.shape[1]}"
+            )
         return reply
 
     def prepare(self, photo: Pixels) -> Pixels:

@@ -79,11 +79,15 @@ def _check_against(processor: Any, geometry: Geometry, input_format: Any, name: 
     theirs = processor(to_pil(canvas), return_tensors="pt")["pixel_values"][0].numpy()
     ours = input_format.tensor(geometry.model_input(canvas))
     if theirs.shape != ours.shape or not np.allclose(theirs, ours, atol=1e-4):
-        raise UsageError(f"hf:{name} prepares images in a way that is not supported: wrap it in a function (file.py:object)")
+        raise UsageError(
+            f"hf:{name} prepares images in a way that is not supported: wrap it in a function (file.py:object)"
+        )
 
 
 def _class_names(id2label: dict[int, str]) -> list[str]:
     names = [str(id2label[index]) for index in range(len(id2label))]
     imagenet = imagenet_classes()
-    same = sum(known[10:].partition(",")[0] == name.partition(",")[0] for known, name in zip(imagenet, names, strict=False))
+    same = sum(
+        known[10:].partition(",")[0] == name.partition(",")[0] for known, name in zip(imagenet, names, strict=False)
+    )
     return imagenet if len(names) == len(imagenet) and same > 0.95 * len(names) else names

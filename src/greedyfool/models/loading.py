@@ -12,13 +12,14 @@ from greedyfool.core.errors import UsageError, one_line, require
 from greedyfool.models.base import Model, ModelOptions
 from greedyfool.models.bundled import BUNDLED, load_bundled
 from greedyfool.models.callables import CallableModel
-from greedyfool.models.onnx import OnnxModel
 from greedyfool.models.huggingface import load_huggingface
+from greedyfool.models.onnx import OnnxModel
 from greedyfool.models.served.address import Address, is_url
 from greedyfool.models.timm import load_timm
 
 ModelLike: TypeAlias = Model | str | os.PathLike[str] | Callable[..., Any]
 
+UNNAMED = "python:object"  # stands for a model that was passed in, not named
 _PICKLES = (".pt", ".pth", ".pkl", ".ckpt", ".bin")
 
 
@@ -46,7 +47,7 @@ def public_name(name: str) -> str:
 
 def model_file(name: str) -> Path | None:
     """The file that a MODEL string names, if it names one."""
-    if name in BUNDLED or name.startswith(("timm:", "hf:")) or is_url(name):
+    if name in BUNDLED or name.startswith(("timm:", "hf:", UNNAMED)) or is_url(name):
         return None
     return Path(name.rpartition(":")[0] if ".py:" in name else name).resolve()
 
@@ -67,7 +68,9 @@ def _load_named(name: str, options: ModelOptions, gradients: bool, download: boo
         return ServedModel(name, options)
     if ".py:" in name:
         model = load_model(load_object(name), options)
-        model.identity = hashlib.sha256(Path(name.rpartition(":")[0]).read_bytes() + model.identity.encode()).hexdigest()
+        model.identity = hashlib.sha256(
+            Path(name.rpartition(":")[0]).read_bytes() + model.identity.encode()
+        ).hexdigest()
         return model
     return _load_file(Path(name), options)
 

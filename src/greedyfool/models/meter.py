@@ -21,12 +21,18 @@ class Meter:
     def spent(self) -> int:
         return self._spent
 
+    def count(self, queries: int) -> None:
+        """Add queries that were booked elsewhere."""
+        self._spent += queries
+
     def book(self, queries: int, retry: bool) -> float:
         """A retry waits its turn like any request, but is not counted again."""
         with self._lock:
             if not retry:
                 if self._ceiling is not None and self._spent + queries > self._ceiling:
-                    raise RunStoppedError(f"the run has used its {self._ceiling:,} queries: raise --max-queries to go on")
+                    raise RunStoppedError(
+                        f"the run has used its {self._ceiling:,} queries: raise --max-queries to go on"
+                    )
                 self._spent += queries
             if self._rate_limit is None:
                 return 0.0

@@ -63,6 +63,7 @@ class OnnxModel(Model):
 def _open_session(path: Path, device: str | None) -> Any:
     onnxruntime = import_onnxruntime()
     settings = onnxruntime.SessionOptions()
+    settings.intra_op_num_threads = usable_cores()
     settings.log_severity_level = 4
     settings.add_session_config_entry("session.intra_op.allow_spinning", "0")  # idle threads would slow the search
     providers: list[Any] = ["CPUExecutionProvider"]

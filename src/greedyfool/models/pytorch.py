@@ -112,7 +112,12 @@ class TorchModel(Model):
         count, fixed = len(batch), self._signature.fixed_batch
         if fixed:
             batch = batch[torch.arange(-(-count // fixed) * fixed) % count]
-        return torch.cat([self._module(piece.to(self._dtype) if piece.is_floating_point() else piece) for piece in batch.split(fixed or count)])[:count]
+        return torch.cat(
+            [
+                self._module(piece.to(self._dtype) if piece.is_floating_point() else piece)
+                for piece in batch.split(fixed or count)
+            ]
+        )[:count]
 
     def _on_module(self, batch: Array | Tensor) -> Array:
         with self._evaluating(), torch.no_grad():
@@ -158,7 +163,9 @@ def _to_numpy(tensor: Tensor) -> Array:
 
 
 def _device_of(module: nn.Module) -> torch.device:
-    return next((tensor.device for tensor in module.state_dict().values() if torch.is_tensor(tensor)), torch.device("cpu"))
+    return next(
+        (tensor.device for tensor in module.state_dict().values() if torch.is_tensor(tensor)), torch.device("cpu")
+    )
 
 
 def _pick_device(name: str | None, module: nn.Module) -> torch.device:

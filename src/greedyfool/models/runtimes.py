@@ -36,7 +36,10 @@ def import_openvino() -> Any:
 
 
 def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """As many as the process may run on, or fewer if OMP_NUM_THREADS says so, as it does in a Ray worker."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    asked = os.environ.get("OMP_NUM_THREADS", "")
+    return min(cores, int(asked) or cores) if asked.isdecimal() else cores
 
 
 class OpenVinoRunner:

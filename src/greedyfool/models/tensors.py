@@ -64,6 +64,12 @@ class InputFormat:
         scaled = pixelwise * ((self.range[1] - self.range[0]) / 255 / np.array(self.std, np.float32))
         return np.ascontiguousarray(scaled[..., ::-1] if self.bgr else scaled)
 
+    def flags(self) -> str:
+        """The options of the command that give this format."""
+        numbers = {name: ",".join(f"{value:g}" for value in getattr(self, name)) for name in ("range", "mean", "std")}
+        stated = [f"--{name}={text}" for name, text in numbers.items() if name == "range" or text not in ("0", "1")]
+        return " ".join(stated + ["--bgr"] * self.bgr)
+
     def describe(self) -> str:
         text = f"{'BGR' if self.bgr else 'RGB'} in [{self.range[0]:g}, {self.range[1]:g}]"
         if any(self.mean) or set(self.std) != {1}:

@@ -18,7 +18,9 @@ def load_timm(name: str, options: ModelOptions, download: bool) -> Model:
     timm = require("timm", "timm")
     from greedyfool.models.pytorch import TorchModel
 
-    module = from_hub(f"timm:{name}", lambda: timm.create_model(name.removeprefix("timm/"), pretrained=True).eval(), download)
+    module = from_hub(
+        f"timm:{name}", lambda: timm.create_model(name.removeprefix("timm/"), pretrained=True).eval(), download
+    )
     config = timm.data.resolve_model_data_config(module)
     channels, *own_size = config["input_size"]
     crop = options.crop or (own_size[0], own_size[1])

@@ -65,7 +65,9 @@ class Ball:
         """Those whose slope is least known, for their price."""
         self._rounds += 1
         if len(self._queue) < count:
-            worth = np.square(self._salience.estimate() / self._ripples.price * self._room.take(self._tile)) * self._doubt
+            worth = (
+                np.square(self._salience.estimate() / self._ripples.price * self._room.take(self._tile)) * self._doubt
+            )
             listed = largest(worth, 8 * count)
             ranked = listed[np.argsort(-worth[listed] * self._task.rng.uniform(T("jit", 0.3), 1, len(listed)))]
             self._queue = ranked[: count * (1 if self._rounds < 5 else 2)]
@@ -95,7 +97,9 @@ class Ball:
 
         moved = self.radius * direction - amount
         self._amount[atoms] += moved
-        levels = np.sqrt(np.bincount(tile, np.square(moved / self._ripples.price[atoms] * self._ripples.blocks.side[atoms])))
+        levels = np.sqrt(
+            np.bincount(tile, np.square(moved / self._ripples.price[atoms] * self._ripples.blocks.side[atoms]))
+        )
         kept = np.exp(-T("drift", 0.03) * np.linalg.norm(moved) / self.radius - levels / T("loc", 800))[tile]
         self._slope[atoms] *= kept
         self._doubt[atoms] += (1 - kept**2) * (1 - self._doubt[atoms])

@@ -45,7 +45,9 @@ class _Walk:
         side = max(1, min(height, width) // _GRID)
         signs = self._task.rng.choice(np.float32([-1, 1]), (_PROBES, -(-height // side), -(-width // side), channels))
         signs = signs.repeat(side, axis=1).repeat(side, axis=2)[:, :height, :width]
-        size = max(T("nudge", 0.25) * np.sqrt(np.mean(self.point**2)), T("least", 2.0) / np.quantile(self._freedom, 0.9))
+        size = max(
+            T("nudge", 0.25) * np.sqrt(np.mean(self.point**2)), T("least", 2.0) / np.quantile(self._freedom, 0.9)
+        )
         reply = yield self._edits(self.point + np.float32(size) * signs)
         votes = (reply.fooled - reply.fooled.mean()).astype(np.float32)
         self._normal = T("keep", 0.8) * self._normal + np.tensordot(votes, signs, 1)

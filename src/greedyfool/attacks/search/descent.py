@@ -38,7 +38,11 @@ class _Descent:
             keep = T("mom", 0.7) if self.momentum.any() else 0
             self.momentum = keep * self.momentum + (1 - keep) * reply.gradient.ravel()
             margin = self.goal.margin(reply.log_probs)[0] + task.safety
-            self._step(T("damp", 0.9) * (margin + T("push", 0.005) * task.goal.margin(task.first.log_probs)[0]), stride, reply.gradient.ravel())
+            self._step(
+                T("damp", 0.9) * (margin + T("push", 0.005) * task.goal.margin(task.first.log_probs)[0]),
+                stride,
+                reply.gradient.ravel(),
+            )
 
     def _step(self, need: float, stride: float, gradient: Floats) -> None:
         """Move each value by how much its gain for cost exceeds a rate. The rate is set to gain `need`."""
@@ -53,7 +57,11 @@ class _Descent:
         limit = T("limit", 2.0)
         rising = np.maximum(change + stride * np.clip(pull / up - 1, -limit, limit), 0)
         falling = np.minimum(change + stride * np.clip(pull / down + 1, -limit, limit), 0)
-        moved = np.clip(np.where((change > 0) | ((change == 0) & (pull > 0)), rising, falling), -1.0 * benign[values], 255 - benign[values])
+        moved = np.clip(
+            np.where((change > 0) | ((change == 0) & (pull > 0)), rising, falling),
+            -1.0 * benign[values],
+            255 - benign[values],
+        )
         mix = T("mix", 0.2)
         gains = np.maximum.accumulate((moved - change) @ (mix * gradient[values] + (1 - mix) * self.momentum[values]))
         place = np.interp(need, gains, np.arange(len(gains)))
@@ -71,7 +79,9 @@ def descend(task: Task, queries: int) -> Generator[Edits, Reply, tuple[Pixels | 
         # The nearest rival is not always the cheapest to reach, so a few get a short trial.
         rivals = np.argsort(-np.where(task.goal.wanted, task.first.log_probs[0], -np.inf))[: task.goal.wanted.sum()]
         goals += [replace(task.goal, target=int(rival)) for rival in rivals[1 : T("rivals", 3)]]
-    runs = [_Descent(task, goal, prices.astype(np.float32), *np.zeros((2, task.image.size), np.float32)) for goal in goals]
+    runs = [
+        _Descent(task, goal, prices.astype(np.float32), *np.zeros((2, task.image.size), np.float32)) for goal in goals
+    ]
     trial = min(T("trial", 25), queries // 4)
     for run in runs:
         yield from run.run(np.geomspace(_STRIDE, _STRIDE / 4, trial))

@@ -71,8 +71,15 @@ class Market:
     def _worth(self) -> Floats:
         """What each switch is expected to save, if it is tried and then made only if it pays."""
         gain, deviation, cost = self.ladders.switches()
-        deviation *= np.where(self.ladders.probed, T('actdev', 0.65), 1).astype(np.float32)[:, None] * self.prospects.forecast.spread
-        rate = self.rate if self.usual_rate else float(np.median(self.ladders.scale / self.canvas.price[self.ladders.atom]))
+        deviation *= (
+            np.where(self.ladders.probed, T("actdev", 0.65), 1).astype(np.float32)[:, None]
+            * self.prospects.forecast.spread
+        )
+        rate = (
+            self.rate
+            if self.usual_rate
+            else float(np.median(self.ladders.scale / self.canvas.price[self.ladders.atom]))
+        )
         worth = expected_excess(gain - rate * np.where(cost > 0, T("outlook", _OUTLOOK) * cost, cost), deviation)
         worth[((self.ladders.cost > self.most_cost) & (cost > 0)) | (cost == 0)] = -1
         return worth
@@ -80,7 +87,9 @@ class Market:
     def _restock(self, count: int) -> None:
         ladders = self.ladders
         idle = np.flatnonzero(ladders.probed & ~ladders.active)
-        keep = np.concatenate([np.flatnonzero(ladders.active), idle[largest(self._worth().max(axis=1)[idle], T("idle", 2) * count)]])
+        keep = np.concatenate(
+            [np.flatnonzero(ladders.active), idle[largest(self._worth().max(axis=1)[idle], T("idle", 2) * count)]]
+        )
         self.ladders = self.prospects.renew(ladders, keep, count, T("outlook", _OUTLOOK) * self.rate, self.most_cost)
         self._previous = np.concatenate([self._previous[keep], np.zeros(len(self.ladders.atom) - len(keep), np.int32)])
         self._unstocked, self._stock = 0, min(self._stock + 8, count // 2)

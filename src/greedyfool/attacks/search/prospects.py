@@ -63,7 +63,9 @@ class Prospects:
         moves = np.hstack([moves, moves / 3])
         unknown = self.scale[atoms, None] * np.sqrt(self._cheapness[atoms, None] * price)
         net = unknown * self.forecast.gains(atoms, moves) - rate * price * np.abs(moves)
-        chosen = largest(expected_excess(net, self.forecast.spread * unknown * (np.abs(moves) + 1e-3)).max(axis=1), count)
+        chosen = largest(
+            expected_excess(net, self.forecast.spread * unknown * (np.abs(moves) + 1e-3)).max(axis=1), count
+        )
         return ladders.renewed(keep, Ladders.of(self._canvas, atoms[chosen], unknown[chosen, 0], reach[chosen]))
 
     def _shortlist(self, count: int) -> Ints:

@@ -19,7 +19,9 @@ def contest(goal: Goal, log_probs: Floats) -> Floats:
     if goal.confidence:
         # Once the wrong answer leads, it has to gain on every other class.
         leader = np.arange(goal.classes) == log_probs.argmax(axis=-1, keepdims=True)
-        weights = np.where(leader[..., goal.wanted].any(-1, keepdims=True), leader - shares(log_probs, ~leader), weights)
+        weights = np.where(
+            leader[..., goal.wanted].any(-1, keepdims=True), leader - shares(log_probs, ~leader), weights
+        )
     return weights
 
 

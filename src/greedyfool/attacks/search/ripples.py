@@ -60,7 +60,9 @@ class Ripples:
         levels = np.where(np.abs(corner + levels - 127.5) > 127.5, -levels, levels)
         owner, indices, moves = self.spread(atoms, levels)
         order = np.argsort(owner, kind="stable")
-        return probes_around(image, len(atoms), owner[order], indices[order], (image.ravel()[indices] + moves)[order]), levels
+        return probes_around(
+            image, len(atoms), owner[order], indices[order], (image.ravel()[indices] + moves)[order]
+        ), levels
 
     def slopes(self, gradient: Floats) -> Floats:
         """A gradient with respect to the levels, as the gain for a unit of cost along every atom."""

@@ -55,5 +55,7 @@ class Salience:
             by_cell, evidence = self._regions.means(atoms, sizes / by_kind[kinds], np.ones(len(atoms)), 1.0, lean=2)
         by_cell *= 1 + _HOPE / np.sqrt(1 + evidence)
         by_kind *= self._guess * typical * np.sqrt(np.pi / 2)  # from a mean size to a deviation
-        scale: Floats = by_kind.astype(np.float32).take(self._kind) * by_cell.astype(np.float32).take(self._regions.cell)
+        scale: Floats = by_kind.astype(np.float32).take(self._kind) * by_cell.astype(np.float32).take(
+            self._regions.cell
+        )
         return scale

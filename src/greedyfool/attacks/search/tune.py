@@ -1,4 +1,5 @@
-import os
 P = {}
+
+
 def T(name, default):
     return P.get(name, default)

@@ -1,0 +1,3 @@
+from greedyfool.cli import main
+
+raise SystemExit(main())

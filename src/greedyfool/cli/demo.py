@@ -1,0 +1,43 @@
+"""`greedyfool demo`."""
+
+import tempfile
+from argparse import Namespace
+from pathlib import Path
+
+import skimage.data
+
+from greedyfool.cli.terminal import show, watching
+from greedyfool.core.images import encode
+from greedyfool.engine.settings import Settings
+from greedyfool.report.audit import REPORT, write_report
+from greedyfool.report.figures import triptych
+from greedyfool.runs.audit import carry_out
+from greedyfool.runs.files import claim_folder, write_file
+from greedyfool.runs.plan import Audit
+from greedyfool.runs.records import MANIFEST
+
+
+def run(arguments: Namespace) -> int:
+    photo = skimage.data.chelsea()[:, 75:375]  # a square of Stefan van der Walt's cat, CC0
+    claim_folder(arguments.out, MANIFEST)
+    with tempfile.TemporaryDirectory() as temporary, watching() as watcher:
+        folder = Path(temporary, "cat")
+        folder.mkdir()
+        write_file(folder / "chelsea.png", encode(photo))
+        audit = Audit(
+            images=[folder], model="cifar10-densenet", out=arguments.out, settings=Settings(check_jpeg=(95, 75))
+        )
+        finished = carry_out(audit, watcher)
+    summary = write_report(finished)
+    [record] = finished.records()
+    if record.adversarial is None or record.label is None or record.predicted is None:
+        show(summary["finding"])
+        return 1
+    write_file(arguments.out / "demo.png", triptych(finished, record))
+    before, after = map(finished.classes.title, (record.label, record.predicted))
+    show(
+        f'DenseNet saw "{before}". With {record.l0} pixels changed, found in {record.queries:,} queries, it sees "{after}".'
+    )
+    show(f"Picture: {arguments.out / 'demo.png'}")
+    show(f"Report:  {arguments.out / REPORT}")
+    return 0

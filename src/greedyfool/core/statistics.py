@@ -1,0 +1,46 @@
+"""Shares and means with their 95% intervals."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from greedyfool.core.arrays import Array
+
+_Z = 1.959964
+
+
+class Estimate(NamedTuple):
+    value: float
+    low: float
+    high: float
+
+
+def share(hits: int, total: int) -> Estimate:
+    """With Wilson's interval, which stays honest at 0% and 100%."""
+    centre = (hits + _Z**2 / 2) / (total + _Z**2)
+    half = _Z * math.sqrt(hits * (total - hits) / total + _Z**2 / 4) / (total + _Z**2)
+    return Estimate(
+        hits / total, max(centre - half, 0) if hits else 0.0, min(centre + half, 1) if hits < total else 1.0
+    )
+
+
+def mean(values: Array | list[float]) -> Estimate:
+    """With Student's interval, which is NaN for a single value."""
+    from scipy.special import stdtrit
+
+    centre, count = float(np.mean(values)), len(values)
+    half = float(stdtrit(count - 1, 0.975) * np.std(values, ddof=1) / math.sqrt(count)) if count > 1 else math.nan
+    return Estimate(centre, centre - half, centre + half)
+
+
+def geometric_mean(ratios: Array | list[float]) -> Estimate:
+    return Estimate(*map(math.exp, mean(np.log(ratios))))
+
+
+def share_difference(ours: Array, theirs: Array) -> Estimate:
+    """Of two rates of success on the same images, with the interval of Agresti and Min."""
+    only_ours, only_theirs, total = (ours & ~theirs).sum() + 0.5, (theirs & ~ours).sum() + 0.5, len(ours) + 2
+    centre = (only_ours - only_theirs) / total
+    half = _Z * math.sqrt(only_ours + only_theirs - (only_ours - only_theirs) ** 2 / total) / total
+    return Estimate(float(ours.mean() - theirs.mean()), float(max(centre - half, -1)), float(min(centre + half, 1)))

@@ -1,0 +1,105 @@
+"""A run's `report.html`, `results.csv` and `summary.json`, all from one tally."""
+
+from dataclasses import asdict
+from pathlib import PurePath
+from typing import Any
+
+from greedyfool.perception.measures import TITLES
+from greedyfool.report.charts import share_curves
+from greedyfool.report.gallery import gallery_rows
+from greedyfool.report.pages import number, percent, render, with_interval
+from greedyfool.runs.files import write_csv, write_file, write_json
+from greedyfool.runs.gate import Gate
+from greedyfool.runs.records import Run
+from greedyfool.runs.summary import Tally
+
+REPORT = "report.html"
+_CLASS_COLUMNS = ("label", "target", "predicted")
+_COLUMNS = ("source", "status", *_CLASS_COLUMNS, "queries", *TITLES, "first_success", "retries", "seconds", "cut_short")
+_LAST_COLUMNS = ("benign", "adversarial", "error")
+
+
+def write_report(run: Run, gate: Gate | None = None) -> dict[str, Any]:
+    """Write the three files, and return the summary."""
+    tally = Tally(run)
+    summary = tally.summary() | ({} if gate is None else {"gate": asdict(gate.judge(tally))})
+    write_json(run.path / "summary.json", summary)
+    _write_table(run)
+    accuracy = summary["clean_accuracy"]
+    kept = "Accuracy" if accuracy else "Answers unchanged"
+    losses, firsts = (
+        {"": (values, tally.attacked)} for values in (tally.measures["mulfactor_loss"], tally.first_successes)
+    )
+    page = render(
+        "audit.html",
+        summary=summary,
+        manifest=run.manifest,
+        model=short_model_name(run),
+        rows=headline_rows(summary),
+        titles=TITLES,
+        cost_chart=share_curves(
+            losses, "MulFactorLoss allowed", kept, falling_from=accuracy["value"] if accuracy else 1
+        ),
+        query_chart=share_curves(firsts, "Queries", "Fooled"),
+        gallery=gallery_rows(run),
+    )
+    write_file(run.path / REPORT, page)
+    return summary
+
+
+def short_model_name(run: Run) -> str:
+    """A report is sent on, so it leaves out the folder of the model's file."""
+    name = str(run.manifest.model["name"])
+    return PurePath(name).name if PurePath(name).is_absolute() else name
+
+
+def _write_table(run: Run) -> None:
+    qualities = [str(quality) for quality in run.manifest.settings["check_jpeg"]]
+    names, jpegs = [f"{column}_name" for column in _CLASS_COLUMNS], [f"survives_jpeg_{q}" for q in qualities]
+    rows = (
+        [
+            *(getattr(record, column) for column in _COLUMNS),
+            *(
+                None if (index := getattr(record, column)) is None else run.classes.title(index)
+                for column in _CLASS_COLUMNS
+            ),
+            *map(record.survives_jpeg.get, qualities),
+            *(getattr(record, column) for column in _LAST_COLUMNS),
+        ]
+        for record in run.records()
+    )
+    write_csv(run.path / "results.csv", [*_COLUMNS, *names, *jpegs, *_LAST_COLUMNS], rows)
+
+
+def headline_rows(summary: dict[str, Any]) -> list[tuple[str, str]]:
+    """What both the terminal and the page list."""
+    queries = summary["queries"]
+    counts = [
+        f"{summary[key]:,} {words}"
+        for key, words in (
+            ("fooled", "fooled"),
+            ("not_found", "not found"),
+            ("already_misclassified", "already misclassified"),
+            ("error", "in error"),
+            ("unfinished", "unfinished"),
+        )
+        if summary[key]
+    ]
+    sizes = ", ".join(f"{size['width']} × {size['height']}" for size in summary["sizes"][:3])
+    rows = [
+        ("Images", ", ".join(counts)),
+        (
+            "Clean accuracy",
+            with_interval(summary["clean_accuracy"], percent) if summary["clean_accuracy"] else "unknown",
+        ),
+        ("Success rate", with_interval(summary["success_rate"], percent)),
+        ("MulFactorLoss, median", number(summary["medians"]["mulfactor_loss"])),
+        ("Queries, mean", number(queries["mean"])),
+        ("Queries in all", f"{queries['total']:,} in {summary['seconds']:,.1f} s"),
+        ("Of those, with a gradient", f"{queries['with_gradients']:,}" * bool(queries["with_gradients"])),
+        ("Queries retried", f"{queries['retried']:,}" * bool(queries["retried"])),
+        ("Searches cut short", f"{summary['cut_short']:,}" * bool(summary["cut_short"])),
+        ("Saved at", sizes + " and other sizes" * (len(summary["sizes"]) > 3)),
+        *((f"Survive JPEG {q}", f"{held['hits']:,} of {held['of']:,}") for q, held in summary["survives_jpeg"].items()),
+    ]
+    return [row for row in rows if row[1]]

@@ -1,0 +1,57 @@
+"""Fill in a page's template. Everything that goes in is escaped, unless it is marked as ours."""
+
+import base64
+import math
+from collections.abc import Mapping
+from functools import cache
+from typing import Any
+
+import jinja2
+
+from greedyfool.core.arrays import Pixels
+from greedyfool.core.images import encode
+
+
+def number(value: float | None) -> str:
+    """Three significant digits, or the whole number."""
+    if value is None or math.isnan(value):
+        return "–"
+    if 0.99 < value < 1:  # SSIM lives here
+        return f"{value:.5f}"
+    return f"{value:,.0f}" if abs(value) >= 100 or value == int(value) else f"{value:.3g}"
+
+
+def percent(value: float) -> str:
+    """Never rounded to 0% or 100% unless it is."""
+    return f"{value:.0%}" if value in (0, 1) else f"{min(max(value, 0.001), 0.999):.1%}"
+
+
+def with_interval(estimate: Mapping[str, float] | None, show: Any = number) -> str:
+    if estimate is None:
+        return "–"
+    interval = "" if estimate["low"] is None else f" ({show(estimate['low'])} to {show(estimate['high'])})"
+    return f"{show(estimate['value'])}{interval}"
+
+
+def data_uri(content: Pixels | bytes, kind: str = "png") -> str:
+    return (
+        f"data:image/{kind};base64,"
+        + base64.b64encode(content if isinstance(content, bytes) else encode(content)).decode()
+    )
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("greedyfool.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"number": number, "percent": percent, "with_interval": with_interval}
+    return environment
+
+
+def render(template: str, **values: Any) -> str:
+    return _environment().get_template(template).render(values)

@@ -1,0 +1,65 @@
+"""Several methods on the same images, each into a run of its own."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from greedyfool.attacks.task import Attack
+from greedyfool.core.errors import UsageError
+from greedyfool.models.base import Model
+from greedyfool.runs.audit import Watcher, carry_out
+from greedyfool.runs.files import claim_folder, write_json
+from greedyfool.runs.plan import Audit, load_for, with_method
+from greedyfool.runs.records import Run
+
+MARKER = "comparison.json"
+_WITH_GRADIENTS = "+gradients"
+
+
+def claim_comparison(out: Path) -> None:
+    if not claim_folder(out, MARKER):
+        out.mkdir(parents=True, exist_ok=True)
+        write_json(out / MARKER, {})
+
+
+def run_contest(
+    audit: Audit,
+    methods: Sequence[str | Attack],
+    ready_made: Sequence[Path],
+    watcher: Watcher,
+    model: Model | None = None,
+) -> dict[str, Run]:
+    """The runs by name, under `audit.out`. A method's name may end in "+gradients"."""
+    entrants = [_entrant(audit, method) for method in methods]
+    entrants += [replace(audit, method=path.resolve().name, ready_made=path) for path in ready_made]
+    names = [
+        e.method.rpartition(":")[2] + _WITH_GRADIENTS * (e.settings.gradients > audit.settings.gradients)
+        for e in entrants
+    ]
+    folders = [audit.out / re.sub(r"[^\w+-]", "_", name) for name in names]
+    if len(set(folders)) < max(len(folders), 2):
+        raise UsageError(f"a comparison needs two or more methods with different names, not {', '.join(names)}")
+    # Every method is checked before the first one runs.
+    settings = [with_method(entrant.settings, entrant.method) for entrant in entrants[: len(methods)]]
+    claim_folder(audit.out, MARKER)
+    model = model or load_for(audit, any(each.needs_gradients for each in settings))
+    for each in settings:
+        each.check_against(model)
+    claim_comparison(audit.out)
+    runs = {}
+    for name, entrant, folder in zip(names, entrants, folders, strict=True):
+        watcher.say(f"== {name}")
+        runs[name] = carry_out(replace(entrant, out=folder), watcher, model)
+    return runs
+
+
+def _entrant(audit: Audit, method: str | Attack) -> Audit:
+    if not isinstance(method, str):
+        return replace(
+            audit, method=getattr(method, "__name__", "custom"), settings=replace(audit.settings, method=method)
+        )
+    gradients = audit.settings.gradients or method.endswith(_WITH_GRADIENTS)
+    return replace(
+        audit, method=method.removesuffix(_WITH_GRADIENTS), settings=replace(audit.settings, gradients=gradients)
+    )

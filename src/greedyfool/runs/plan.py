@@ -1,0 +1,135 @@
+"""What the user asked for, and the plan of attacks that follows from it."""
+
+import json
+import platform
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+from typing import Any
+
+from greedyfool.core.classes import Classes, imagenet_classes
+from greedyfool.core.errors import UsageError
+from greedyfool.engine.settings import Settings
+from greedyfool.models.base import Model, ModelOptions
+from greedyfool.models.loading import load_model, load_object, model_file, public_name
+from greedyfool.models.meter import Meter
+from greedyfool.runs.checks import Checks, FirstLook
+from greedyfool.runs.class_files import read_classes, read_groups
+from greedyfool.runs.entries import Entry, Say, labelled, sample, targeted
+from greedyfool.runs.files import sha256_of
+from greedyfool.runs.label_file import LabelFile
+from greedyfool.runs.records import Manifest
+from greedyfool.runs.sources import Source, find_sources
+
+# They change how fast a run goes or where, not what it finds.
+_FREE_OPTIONS = ("classes", "device", "batch_size", "concurrency", "timeout", "retries", "rate_limit")
+_PACKAGES = ("greedyfool", "numpy", "pillow", "onnxruntime", "openvino", "torch", "timm", "transformers")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Audit:
+    """One call of `greedyfool attack`. The text fields take what the command's flags do."""
+
+    images: Sequence[Path]
+    model: str
+    out: Path
+    options: ModelOptions = field(default_factory=ModelOptions)
+    settings: Settings = field(default_factory=Settings)
+    method: str = "sparse"  # a name, or file.py:attack
+    labels: str | None = None
+    classes: str | None = None
+    groups: Path | None = None
+    target: str | None = None
+    limit: int | None = None
+    skip_checks: bool = False
+    max_queries: int | None = None
+    workers: int | None = None
+    ray: str | None = None
+    ready_made: Path | None = None  # judge the images in this folder instead of searching
+
+    def __post_init__(self) -> None:
+        for name in ("limit", "max_queries", "workers"):
+            if getattr(self, name) is not None and getattr(self, name) < 1:
+                raise UsageError(f"--{name.replace('_', '-')} must be at least 1")
+
+
+def with_method(settings: Settings, method: str) -> Settings:
+    if callable(settings.method):
+        return settings
+    return replace(settings, method=load_object(method) if ".py:" in method else method)
+
+
+def load_for(audit: Audit, gradients: bool) -> Model:
+    return load_model(audit.model, _options(audit, find_sources(audit.images) if audit.classes else []), gradients)
+
+
+def _options(audit: Audit, sources: Sequence[Source]) -> ModelOptions:
+    return (
+        audit.options if audit.classes is None else replace(audit.options, classes=read_classes(audit.classes, sources))
+    )
+
+
+class Plan:
+    """The audit with its files read and its model loaded."""
+
+    def __init__(self, audit: Audit, earlier: Manifest | None, say: Say, model: Model | None = None) -> None:
+        self.audit = audit
+        settings = audit.settings if audit.ready_made else with_method(audit.settings, audit.method)
+        sources = find_sources(audit.images, audit.out)
+        table = None if audit.labels in (None, "none") else LabelFile(Path(str(audit.labels)))
+        self.options = _options(audit, sources)
+        if earlier is not None and self.options.batch_size is None and not self.options.rate_limit:
+            self.options = replace(self.options, batch_size=earlier.model["batch_size"])  # it can change the scores
+        self.model = model or load_model(audit.model, self.options, settings.needs_gradients)
+        settings.check_against(self.model)
+        self.meter = Meter(self.options.rate_limit, audit.max_queries, earlier.queries_spent if earlier else 0)
+        self.model.meter = self.meter
+        self.look = FirstLook.at(self.model, (source.path for source in sources))
+        self.classes = self._classes(say)
+
+        self.settings = replace(settings, groups=read_groups(audit.groups, self.classes)) if audit.groups else settings
+        if audit.labels == "none":
+            self.all_entries = [Entry(source) for source in sources]
+        else:
+            self.all_entries = labelled(sources, table, self.classes, say)
+        chosen = sample(self.all_entries, audit.limit, settings.seed)
+        self.entries = targeted(chosen, audit.target, self.classes, self.settings, say)
+
+    def _classes(self, say: Say) -> Classes:
+        classes = self.model.classes or Classes(self.look.reply.log_probs.shape[1])
+        if classes.names is None and classes.count == len(imagenet_classes()):
+            say("The model has 1,000 unnamed classes, taken to be ImageNet's (--classes gives others).")
+            return Classes(classes.count, imagenet_classes())
+        return classes
+
+    def manifest(self, checks: Checks) -> Manifest:
+        audit, model = self.audit, self.model
+        method_file = model_file(audit.method) if ".py:" in audit.method else None
+        described: dict[str, Any] = {
+            "model": {
+                "name": public_name(audit.model),
+                "identity": model.identity,
+                "backend": model.backend,
+                "batch_size": model.batch_size,
+                "preprocessing": model.describe_input(),
+                "preprocessing_assumed": model.preprocessing_assumed,
+                "options": {name: value for name, value in vars(self.options).items() if name not in _FREE_OPTIONS},
+            },
+            "settings": vars(self.settings)
+            | {"method": Path(audit.method).name, "method_sha256": method_file and sha256_of(method_file)}
+            | {"target": audit.target, "limit": audit.limit, "ceiling": self.settings.ceiling},
+            "class_count": self.classes.count,
+            "class_names": self.classes.names,
+            "attacks": len(self.entries),
+            "checks": vars(checks),
+            "versions": {"python": platform.python_version(), **dict(filter(None, map(_version, _PACKAGES)))},
+        }
+        return Manifest(**json.loads(json.dumps(described)))  # as it will be read back
+
+
+def _version(package: str) -> tuple[str, str] | None:
+    try:
+        return package, version(package)
+    except PackageNotFoundError:
+        return None

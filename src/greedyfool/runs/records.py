@@ -1,0 +1,145 @@
+"""The stored form of a run, and reading it back. docs/results.md describes the format."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+from greedyfool.core.classes import Classes
+from greedyfool.core.errors import UsageError, one_line
+from greedyfool.core.results import Outcome, Status
+
+FORMAT = 1
+MANIFEST = "run.json"
+RESULTS = "results.jsonl"
+
+
+@dataclass(kw_only=True)
+class Record(Outcome):
+    """One line of `results.jsonl`. Paths of images are relative to the run's folder."""
+
+    number: int
+    source: str
+    source_sha256: str | None = None
+    labelled: bool = False  # False if the label is the model's own answer
+    benign: str | None = None
+    adversarial: str | None = None
+    attempt: str | None = None
+    jpeg: str | None = None
+    l0: int | None = None
+    l2: float | None = None
+    linf: int | None = None
+    psnr: float | None = None
+    ssim: float | None = None
+    ciede2000: float | None = None
+    flip: float | None = None
+
+    @classmethod
+    def parse(cls, line: bytes) -> Self:
+        values = json.loads(line)
+        record = cls(
+            **{name: values[name] for name in _FIELDS if name in values} | {"status": Status(values["status"])}
+        )
+        required: dict[str, Any] = {"number": int, "source": str, "queries": int, "seconds": int | float}
+        if record.status != Status.ERROR:
+            required |= {"label": int, "predicted": int, "benign": str, "size": list}
+        if record.status == Status.FOOLED:
+            required |= {"adversarial": str, "mulfactor_loss": int | float, "first_success": int}
+        for name, kind in required.items():
+            if not isinstance(getattr(record, name), kind):
+                raise ValueError(f"{name} is missing or of the wrong type")
+        return record
+
+    @property
+    def files(self) -> list[str]:
+        return [name for name in (self.benign, self.adversarial, self.attempt, self.jpeg) if name]
+
+
+_FIELDS = [field.name for field in fields(Record)]
+
+
+@dataclass(kw_only=True)
+class Manifest:
+    """`run.json`."""
+
+    format: int = FORMAT
+    model: dict[str, Any]  # its name, identity, back end, preprocessing and options
+    settings: dict[str, Any]
+    class_count: int
+    class_names: list[str] | None
+    attacks: int  # planned
+    checks: dict[str, Any]
+    versions: dict[str, str]
+    queries_spent: int = 0  # with the checks, and the images that a stop interrupted
+
+
+class Run:
+    """A run's folder, finished or not, for reading."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        if not (path / MANIFEST).is_file():
+            raise UsageError(f"{path} is not a run's folder: it has no {MANIFEST}")
+        try:
+            values = json.loads((path / MANIFEST).read_bytes())
+            if values["format"] > FORMAT:
+                raise UsageError(f"{path} has format {values['format']}, from a newer GreedyFool: upgrade to open it")
+            self.manifest = Manifest(**values)
+        except UsageError:
+            raise
+        except (ValueError, KeyError, TypeError) as error:
+            raise UsageError(f"{path / MANIFEST} is damaged, or not GreedyFool's ({one_line(error)})") from None
+
+    @cached_property
+    def classes(self) -> Classes:
+        return Classes(self.manifest.class_count, self.manifest.class_names)
+
+    @property
+    def method(self) -> str:
+        return str(self.manifest.settings["method"]) + " with gradients" * self.manifest.settings["gradients"]
+
+    def records(self) -> Iterator[Record]:
+        return (record for _, record in self.located_records())
+
+    def located_records(self) -> Iterator[tuple[int, Record]]:
+        """Each with its offset in the file. A last line that a kill cut short is passed over."""
+        if not (self.path / RESULTS).exists():
+            return
+        offset = 0
+        with (self.path / RESULTS).open("rb") as file:
+            for number, line in enumerate(file, 1):
+                try:
+                    if line.strip():
+                        yield offset, Record.parse(line)
+                except (ValueError, KeyError, TypeError) as error:
+                    if line.endswith(b"\n"):
+                        raise UsageError(
+                            f"{self.path / RESULTS}, line {number} is damaged ({one_line(error)}): "
+                            "delete the line and run the attack again to redo that image"
+                        ) from None
+                offset += len(line)
+
+    def records_at(self, offsets: Iterable[int]) -> Iterator[Record]:
+        if (self.path / RESULTS).exists():
+            with (self.path / RESULTS).open("rb") as file:
+                for offset in offsets:
+                    file.seek(offset)
+                    yield Record.parse(file.readline())
+
+    def file(self, name: str) -> Path:
+        """A folder may come from anyone, so it cannot point outside itself."""
+        path = (self.path / name).resolve()
+        if not path.is_relative_to(self.path.resolve()):
+            raise UsageError(f"{self.path / RESULTS} names a file outside its folder: {name}")
+        return path
+
+
+def named_runs(runs: Sequence[Run]) -> dict[str, Run]:
+    """Each by its method, or else by the shortest part of its path that tells them all apart."""
+    paths = [run.path.resolve() for run in runs]
+    for names in ([run.method for run in runs], [path.name for path in paths], list(map(str, paths))):
+        if len(set(names)) == len(runs):
+            return dict(zip(names, runs, strict=True))
+    raise UsageError("the same run is given twice")
