@@ -15,6 +15,9 @@ class Estimate(NamedTuple):
     low: float
     high: float
 
+    def as_json(self) -> dict[str, float | None]:
+        return {name: None if math.isnan(value) else value for name, value in self._asdict().items()}
+
 
 def share(hits: int, total: int) -> Estimate:
     """With Wilson's interval, which stays honest at 0% and 100%."""

@@ -1,16 +1,14 @@
 """Runs side by side, paired image by image."""
 
 import html
-import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from greedyfool.core.errors import UsageError
 from greedyfool.core.results import Status
-from greedyfool.core.statistics import Estimate, geometric_mean, mean, share, share_difference
+from greedyfool.core.statistics import geometric_mean, mean, share, share_difference
 from greedyfool.perception.measures import HIGHER_IS_CLOSER, TITLES
 from greedyfool.report.audit import short_model_name
 from greedyfool.report.charts import share_curves
@@ -19,7 +17,7 @@ from greedyfool.report.gallery import pictures
 from greedyfool.report.pages import number, percent, render, with_interval
 from greedyfool.runs.contest import MARKER
 from greedyfool.runs.files import write_file, write_json
-from greedyfool.runs.records import Record, Run
+from greedyfool.runs.records import Record, Run, paired_records
 
 PAGE = "report.html"
 _EFFORT = {"queries": "Queries", "seconds": "Seconds"}
@@ -32,19 +30,11 @@ class Comparison:
 
     def __init__(self, runs: Mapping[str, Run]) -> None:
         self.runs = runs
-        keyed = {name: {(r.source_sha256, r.target): r for r in run.records()} for name, run in runs.items()}
-        attacked = [
-            [key for key, record in records.items() if record.status in (Status.FOOLED, Status.NOT_FOUND)]
-            for records in keyed.values()
-        ]
-        shared = set(attacked[0]).intersection(*attacked[1:])
-        if not shared:
-            raise UsageError("these runs share no attacked image with the same target, so nothing can be paired")
-        self.records = {name: [records[key] for key in attacked[0] if key in shared] for name, records in keyed.items()}
+        self.records = paired_records(runs)
         self.summary: dict[str, Any] = {
-            "images": len(shared),
+            "images": len(next(iter(self.records.values()))),
             "reference": next(iter(runs)),
-            "runs": [self._figures(name, list(keyed[name].values())) for name in runs],
+            "runs": [self._figures(name, list(run.records())) for name, run in runs.items()],
         }
 
     def _figures(self, name: str, everything: Sequence[Record]) -> dict[str, Any]:
@@ -61,11 +51,11 @@ class Comparison:
             "preprocessing": run.manifest.model["preprocessing"],
             "unpaired": len(everything) - len(records),
             "errors": sum(r.status == Status.ERROR for r in everything),
-            "clean_accuracy": _plain(share(sum(labelled), len(labelled))) if labelled else None,
+            "clean_accuracy": share(sum(labelled), len(labelled)).as_json() if labelled else None,
             "fooled": int(fooled.sum()),
             "both_fooled": int((fooled & theirs).sum()),
-            "success_rate": _plain(share(int(fooled.sum()), len(fooled))),
-            "success_difference": _plain(share_difference(fooled, theirs)),
+            "success_rate": share(int(fooled.sum()), len(fooled)).as_json(),
+            "success_difference": share_difference(fooled, theirs).as_json(),
             "means": {key: float(np.mean([getattr(r, key) for r in records])) for key in _EFFORT},
             "medians": {key: _median([getattr(r, key) for r in records]) for key in TITLES},
             "paired": {key: _paired(key, records, reference) for key in (*_EFFORT, *TITLES)},
@@ -146,13 +136,9 @@ def _paired(key: str, records: Sequence[Record], reference: Sequence[Record]) ->
     if not pairs:
         return None
     ours, theirs = np.array(pairs, float).T
-    return _plain(mean(ours - theirs) if key in HIGHER_IS_CLOSER else geometric_mean(ours / theirs))
+    return (mean(ours - theirs) if key in HIGHER_IS_CLOSER else geometric_mean(ours / theirs)).as_json()
 
 
 def _median(values: list[float | None]) -> float | None:
     known = [value for value in values if value is not None]
     return float(np.median(known)) if known else None
-
-
-def _plain(estimate: Estimate) -> dict[str, float | None]:
-    return {name: None if math.isnan(value) else value for name, value in estimate._asdict().items()}

@@ -8,7 +8,6 @@ import numpy as np
 
 from greedyfool.core.arrays import Pixels
 from greedyfool.core.images import magnified_difference, with_channels
-from greedyfool.perception.measures import read_pair
 from greedyfool.report.charts import drawing
 from greedyfool.report.pages import number, percent
 from greedyfool.runs.records import Record, Run
@@ -29,11 +28,7 @@ class Evidence:
 
     @classmethod
     def of(cls, run: Run, record: Record) -> Self:
-        """A failure shows its nearest miss, if it has one."""
-        assert record.benign is not None
-        benign, changed = read_pair(
-            run.file(record.benign), run.file(record.adversarial or record.attempt or record.benign)
-        )
+        benign, changed = run.pair(record)
         cropped = max(benign.shape[:2]) > _LARGEST_SIDE
         if cropped:
             peak = np.unravel_index((np.maximum(benign, changed) - np.minimum(benign, changed)).argmax(), benign.shape)

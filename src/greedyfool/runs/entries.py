@@ -62,15 +62,19 @@ def _folder_labels(sources: Sequence[Source], classes: Classes, say: Say) -> lis
     return labels
 
 
+def shuffled(entries: Sequence[Entry], seed: int) -> list[Entry]:
+    """An order that rests on the seed and the files' names alone."""
+    return sorted(
+        entries, key=lambda entry: hashlib.sha256(f"{seed} {entry.source.name}".encode(errors="replace")).digest()
+    )
+
+
 def sample(entries: Sequence[Entry], count: int | None, seed: int) -> list[Entry]:
     """A seeded sample in the given order. A larger one contains every smaller one."""
-
-    def draw(number: int) -> bytes:
-        return hashlib.sha256(f"{seed} {entries[number].source.name}".encode(errors="replace")).digest()
-
     if count is None or count >= len(entries):
         return list(entries)
-    return [entries[number] for number in sorted(sorted(range(len(entries)), key=draw)[:count])]
+    chosen = set(shuffled(entries, seed)[:count])
+    return [entry for entry in entries if entry in chosen]
 
 
 def targeted(

@@ -24,11 +24,11 @@ _IMAGES = "images"
 
 
 @contextmanager
-def locked(path: Path) -> Iterator[None]:
+def locked(path: Path, wait: bool = False) -> Iterator[None]:
     """The system drops the lock when its process ends, so a kill leaves none behind."""
     try:
         path.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(path / ".lock").acquire(blocking=False)
+        lock = FileLock(path / ".lock").acquire(blocking=wait)
     except Timeout:
         raise UsageError(f"{path} is in use by another run") from None
     except OSError as error:

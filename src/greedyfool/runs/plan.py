@@ -42,6 +42,7 @@ class Audit:
     groups: Path | None = None
     target: str | None = None
     limit: int | None = None
+    only: frozenset[str] | None = None  # the paths to attack, out of those found
     skip_checks: bool = False
     max_queries: int | None = None
     workers: int | None = None
@@ -93,7 +94,8 @@ class Plan:
             self.all_entries = [Entry(source) for source in sources]
         else:
             self.all_entries = labelled(sources, table, self.classes, say)
-        chosen = sample(self.all_entries, audit.limit, settings.seed)
+        chosen = [entry for entry in self.all_entries if audit.only is None or entry.source.path in audit.only]
+        chosen = sample(chosen, audit.limit, settings.seed)
         self.entries = targeted(chosen, audit.target, self.classes, self.settings, say)
 
     def _classes(self, say: Say) -> Classes:

@@ -1,15 +1,17 @@
 """The stored form of a run, and reading it back. docs/results.md describes the format."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
+from greedyfool.core.arrays import Pixels
 from greedyfool.core.classes import Classes
 from greedyfool.core.errors import UsageError, one_line
 from greedyfool.core.results import Outcome, Status
+from greedyfool.perception.measures import read_pair
 
 FORMAT = 1
 MANIFEST = "run.json"
@@ -128,6 +130,11 @@ class Run:
                     file.seek(offset)
                     yield Record.parse(file.readline())
 
+    def pair(self, record: Record) -> tuple[Pixels, Pixels]:
+        """The benign image and the changed one. For a failure that is its nearest miss, if it has one."""
+        assert record.benign is not None
+        return read_pair(self.file(record.benign), self.file(record.adversarial or record.attempt or record.benign))
+
     def file(self, name: str) -> Path:
         """A folder may come from anyone, so it cannot point outside itself."""
         path = (self.path / name).resolve()
@@ -143,3 +150,16 @@ def named_runs(runs: Sequence[Run]) -> dict[str, Run]:
         if len(set(names)) == len(runs):
             return dict(zip(names, runs, strict=True))
     raise UsageError("the same run is given twice")
+
+
+def paired_records(runs: Mapping[str, Run]) -> dict[str, list[Record]]:
+    """For each run, in the same order, its records of the images that every run attacked with the same target."""
+    attacked = (Status.FOOLED, Status.NOT_FOUND)
+    keyed = {
+        name: {(record.source_sha256, record.target): record for record in run.records() if record.status in attacked}
+        for name, run in runs.items()
+    }
+    shared = [key for key in next(iter(keyed.values())) if all(key in records for records in keyed.values())]
+    if not shared:
+        raise UsageError("these runs share no attacked image with the same target, so nothing can be paired")
+    return {name: [records[key] for key in shared] for name, records in keyed.items()}

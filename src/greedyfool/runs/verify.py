@@ -12,7 +12,6 @@ from greedyfool.engine.settings import Settings
 from greedyfool.models.base import Model, ModelOptions
 from greedyfool.models.loading import load_model, model_file
 from greedyfool.models.served.address import is_url
-from greedyfool.perception.measures import read_pair
 from greedyfool.perception.mulfactor import mulfactor_loss
 from greedyfool.runs.files import sha256_of
 from greedyfool.runs.records import Record, Run
@@ -60,8 +59,8 @@ def verify(run: Run, model: Model) -> Iterator[tuple[Record, str | None]]:
 
 
 def _fault(run: Run, record: Record, model: Model, settings: Settings) -> str | None:
-    assert record.benign and record.adversarial and record.label is not None and record.mulfactor_loss is not None
-    benign, changed = read_pair(run.file(record.benign), run.file(record.adversarial))
+    assert record.label is not None and record.mulfactor_loss is not None
+    benign, changed = run.pair(record)
     files = [changed, *([read_image(run.file(record.jpeg))] if record.jpeg else [])]
     reply = model.classify([model.prepare(image) for image in (benign, *files)], reference=True)
     goal = goal_of(reply.log_probs.shape[1], record.label, record.target, settings)

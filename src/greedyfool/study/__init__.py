@@ -1,0 +1,1 @@
+"""The paper's experiment with people: how visible is each change?"""
