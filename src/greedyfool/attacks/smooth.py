@@ -11,7 +11,6 @@ from greedyfool.attacks.search.pace import Pace
 from greedyfool.attacks.search.paths import last_holding
 from greedyfool.attacks.search.plateau import NoisePath, find_foothold, on_plateau
 from greedyfool.attacks.search.ripples import tolerances
-from greedyfool.attacks.search.tune import T
 from greedyfool.attacks.task import Search, Task
 from greedyfool.core.arrays import Floats, to_pixels
 from greedyfool.core.edits import Edits
@@ -38,14 +37,9 @@ def _roll(task: Task, pace: Pace, haze: Floats | None = None) -> Search:
     On a plateau, `haze` holds the image near the boundary, and clears as the change takes over.
     """
     ball, whole_margin = Ball(task), task.goal.margin(task.first.log_probs)[0]
-    size = 1 if task.gradients else 16 if task.image.size < 10_000 else 48
-    horizon = 20 if task.gradients else T("hor", 20) * np.cbrt(task.image.size) * (1 if task.goal.target is None else 3)
-    window, horizon = (
-        (60 if task.gradients else 33 * task.image.size**0.25 * (1 if task.goal.target is None else 3)),
-        min(horizon, task.budget / 2),
-    )
-    best, thickness, started = None, 0.0 if haze is None else 1.0, pace.spent
-    while not pace.enough(window, T("worth", 0.03) if task.gradients else T("worth", 0.13)):
+    size, horizon, window, worthwhile = _schedule(task)
+    best, thickness, started = None, 0.0 if haze is None else 1.0, float(pace.spent)
+    while not pace.enough(window, worthwhile):
         queries = min(size, pace.left - (min(_SHRINK_QUERIES, task.budget // 10) if pace.succeeded else 0))
         if queries < min(size, 2):
             break
@@ -66,6 +60,15 @@ def _roll(task: Task, pace: Pace, haze: Floats | None = None) -> Search:
     if best is not None:
         yield from last_holding(partial(_shrunk, task, best, pace.best), rounds=min(_SHRINK_QUERIES, pace.left) // 3)
     return pace.cut_short
+
+
+def _schedule(task: Task) -> tuple[int, float, float, float]:
+    """Queries a round, and until the boundary is reached; and the window and saving of the stopping rule."""
+    if task.gradients:
+        return 1, min(20, task.budget / 2), 60, 0.03
+    values, effort = task.image.size, 1 if task.goal.target is None else 3
+    horizon = min(20 * effort * values ** (1 / 3), task.budget / 2)
+    return 16 if values < 10_000 else 48, horizon, 30 * effort * values**0.25, 0.14
 
 
 def _shrunk(task: Task, change: Floats, cost: float, places: Floats) -> Edits:

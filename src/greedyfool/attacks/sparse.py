@@ -14,12 +14,14 @@ from greedyfool.attacks.search.pace import Pace
 from greedyfool.attacks.search.plateau import NoisePath, find_foothold, on_plateau
 from greedyfool.attacks.search.readings import Readings, informative
 from greedyfool.attacks.search.trimming import trim, trim_queries
-from greedyfool.attacks.search.tune import T
 from greedyfool.attacks.task import Search, Task
 from greedyfool.core.arrays import Floats, Pixels
 
 _GRADIENT_QUERIES = 490
-_WORTHWHILE = (1.5e-4, 4e-5)  # the share of the cost that a query must save: without a target, and with one
+_ROUND = 16  # queries; more once there are many moves
+_OVERSHOOT = 0.005  # of the first margin: aiming past the boundary makes most rounds a success
+_WORTHWHILE = 1.3e-4  # the share of the cost that a query has to save for the search to go on
+_WORTHWHILE_TARGETED = 2.5e-5
 
 
 def sparse(task: Task) -> Search:
@@ -33,7 +35,7 @@ def sparse(task: Task) -> Search:
     if foothold is None:
         return None
     if not foothold.sloped:
-        return (yield from walk_boundary(task, foothold.image, prices ** -T("free", 1.0), foothold.queries))
+        return (yield from walk_boundary(task, foothold.image, 1 / prices, foothold.queries))
     return (yield from _exchange(task, Pace(task, foothold.queries), foothold.image))
 
 
@@ -41,14 +43,15 @@ def _exchange(task: Task, pace: Pace, start: Pixels | None = None) -> Search:
     """Reach the decision boundary, then swap moves for better ones while that pays."""
     market, whole_margin = Market(task), task.goal.margin(task.first.log_probs)[0]
     approach, best = Approach(task, market, pace), task.image
+    worthwhile = _WORTHWHILE if task.goal.target is None else _WORTHWHILE_TARGETED
     if start is not None:
         market.adopt(start, whole_margin)
     while True:
         moves = max(market.moves, 1)
-        reserve = min(trim_queries(moves), task.budget // 10) if pace.succeeded else 0
-        size = min(16 * int(np.clip(moves // 64, 1, 8)), pace.left - reserve)
+        reserve = min(trim_queries(moves), task.budget // 10, pace.left) if pace.succeeded else 0
+        size = min(_ROUND * min(max(moves // 64, 1), 8), pace.left - reserve)
         window = 150 * moves**0.35
-        if pace.enough(window, window * _WORTHWHILE[task.goal.target is not None]) or size < 2:
+        if pace.enough(window, window * worthwhile) or size < 2:
             break
         edits = market.probes(size - 1)
         reply = yield edits
@@ -59,35 +62,17 @@ def _exchange(task: Task, pace: Pace, start: Pixels | None = None) -> Search:
             market.learn(Readings.of(task, reply))
         if reply.fooled.any():
             # A success well past the boundary can be trimmed, so it counts as somewhat cheaper.
-            costs = task.sensitivity.losses(edits)
-            merits = np.where(
-                reply.fooled, np.maximum(costs + 0.5 * margins / (market.rate or np.inf), costs / 2), np.inf
-            )
+            costs = np.where(reply.fooled, task.sensitivity.losses(edits), np.inf)
+            merits = np.maximum(costs + 0.5 * margins / (market.rate or np.inf), costs / 2)
+            market.most_cost = min(market.most_cost, costs.min())
             if pace.record(merits.min()):
-                best, market.most_cost = (
-                    edits.image(int(merits.argmin())),
-                    min(market.most_cost, costs[reply.fooled].min()),
-                )
+                best = edits.image(int(merits.argmin()))
         if not sloped and market.retreat():
             continue
         if market.rate and (pace.succeeded or margins[0] <= 0):
-            rate, _ = market.trade(margins[0] + T("aim", 0.005) * whole_margin, market.rate / 2, market.rate * 6)
-            market.rate *= (rate / market.rate) ** T("follow", 0.4)
+            market.settle(margins[0] + _OVERSHOOT * whole_margin)
         else:
             approach.step(max(margins[0], task.safety), size)
-        if T("debug", 0) and pace.spent // 16 % T("debug", 0) == 0:
-            L = market.ladders
-            print(
-                pace.spent,
-                f"m {margins[0]:.3f} cost {L.now(L.cost).sum():.2f} best {pace.best:.2f} rate {market.rate:.4f} usual {market.usual_rate:.4f} n {moves}",
-                np.bincount(market.canvas.blocks.side[L.atom[L.active]]),
-                "lev",
-                np.abs(L.now(L.moves))[L.active].mean().round(),
-                "probe",
-                np.abs(market._steps).mean().round(),
-                "act",
-                L.active[market._rows].mean().round(2),
-            )
     if pace.succeeded:
         yield from trim(task, best, reserve)
     return pace.cut_short
@@ -95,19 +80,20 @@ def _exchange(task: Task, pace: Pace, start: Pixels | None = None) -> Search:
 
 def _with_gradients(task: Task) -> Search:
     """Gradients find a local optimum. If it has few moves, trying real swaps gets further than more steps do."""
-    queries = task.budget if task.spend_all else min(task.budget, _GRADIENT_QUERIES)
-    best, spent = yield from descend(task, queries)
-    if best is not None and spent < queries:
-        yield from _exchange(replace(task, budget=queries), Pace(replace(task, budget=queries), spent), best)
+    limited = task if task.spend_all else replace(task, budget=min(task.budget, _GRADIENT_QUERIES))
+    best, spent = yield from descend(task, limited.budget)
+    if spent < limited.budget / 2:
+        yield from _exchange(limited, Pace(limited, spent), best)
+    else:
+        yield from trim(task, best, limited.budget - spent)
     return "budget" if task.budget < _GRADIENT_QUERIES else None
 
 
 def _specks(task: Task, prices: Floats) -> NoisePath:
     """More and more values, cheapest first, thrown to the far end of their range; in the end, to either."""
     benign = task.image.ravel()
-    order = np.argsort(prices.ravel() * task.rng.uniform(1, 2, benign.size).astype(np.float32))
     rank = np.empty(benign.size, np.float32)
-    rank[order] = np.arange(benign.size)
+    rank[np.argsort(prices.ravel() * task.rng.uniform(1, 2, benign.size))] = np.arange(benign.size)
     far = np.where((benign < 128) ^ (task.rng.random(benign.size) < rank / benign.size), 255, 0).astype(np.float32)
 
     def path(places: Floats) -> Floats:

@@ -35,9 +35,7 @@ def run(arguments: Namespace) -> int:
         return 1
     write_file(arguments.out / "demo.png", triptych(finished, record))
     before, after = map(finished.classes.title, (record.label, record.predicted))
-    show(
-        f'DenseNet saw "{before}". With {record.l0} pixels changed, found in {record.queries:,} queries, it sees "{after}".'
-    )
+    show(f'DenseNet saw "{before}". With {record.l0} pixels changed, it sees "{after}" ({record.queries:,} queries).')
     show(f"Picture: {arguments.out / 'demo.png'}")
     show(f"Report:  {arguments.out / REPORT}")
     return 0

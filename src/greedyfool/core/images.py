@@ -6,7 +6,7 @@ import warnings
 from typing import Any, TypeAlias
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 from greedyfool.core.arrays import Array, Pixels, to_pixels
 from greedyfool.core.errors import ImageError, one_line
@@ -33,7 +33,7 @@ def read_image(source: ImageLike) -> Pixels:
             return _from_pil(image)
     except FileNotFoundError as error:
         raise ImageError(f"{source}: no such file") from error
-    except Image.UnidentifiedImageError as error:
+    except UnidentifiedImageError as error:
         raise ImageError(f"{source}: not a PNG, JPEG, WebP, BMP or TIFF image") from error
     except Image.DecompressionBombError as error:
         raise ImageError(f"{source}: larger than the limit of {MAX_PIXELS // 10**6} megapixels") from error
@@ -111,5 +111,5 @@ def magnified_difference(benign: Pixels, changed: Pixels) -> tuple[Pixels, int]:
     """The change on mid-grey, and the whole factor that makes it easy to see."""
     change = changed.astype(np.int16) - benign
     sizes = np.abs(change[change != 0])
-    factor = max(1, int(127 / np.quantile(sizes, 0.75))) if sizes.size else 1
-    return to_pixels(128 + factor * change), factor
+    factor = max(2, int(127 / np.median(sizes))) if sizes.size else 1
+    return to_pixels(128 + factor * change.astype(np.int32)), factor

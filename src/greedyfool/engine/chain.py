@@ -84,4 +84,5 @@ class Chain:
             for plane in canvases.reshape(-1, *self._canvas_size)
         ]
         area = self._canvas_size[0] * self._canvas_size[1] / (height * width)
-        return area * np.moveaxis(np.reshape(planes, (-1, channels, height, width)), 1, 3)
+        pulled: Floats = area * np.moveaxis(np.reshape(planes, (-1, channels, height, width)), 1, 3)
+        return pulled

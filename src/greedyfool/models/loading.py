@@ -84,7 +84,8 @@ def _load_file(path: Path, options: ModelOptions) -> Model:
         )
     if suffix not in (".onnx", ".pt2"):
         raise UsageError(
-            f"{path} is not a model. Use {', '.join(BUNDLED)}, x.onnx, x.pt2, timm:NAME, hf:NAME, file.py:object or a URL"
+            f"{path} is not a model. Use {', '.join(BUNDLED)}, "
+            "x.onnx, x.pt2, timm:NAME, hf:NAME, file.py:object or a URL"
         )
     if not path.is_file():
         raise UsageError(f"{path}: no such model file")

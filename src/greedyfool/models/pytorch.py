@@ -115,7 +115,7 @@ class TorchModel(Model):
         return torch.cat(
             [
                 self._module(piece.to(self._dtype) if piece.is_floating_point() else piece)
-                for piece in batch.split(fixed or count)
+                for piece in torch.split(batch, fixed or count)
             ]
         )[:count]
 

@@ -27,7 +27,8 @@ _STRIP_VALUES = 1 << 18  # a strip of this many values stays in the cache
 
 
 def just_noticeable_distortion(luminance: Array) -> Floats:
-    return np.where(luminance <= 127, 17 * (1 - np.sqrt(luminance / 127)) + 3, 3 * (luminance - 127) / 128 + 3)
+    dark: Floats = 17 * (1 - np.sqrt(luminance / 127)) + 3
+    return np.where(luminance <= 127, dark, 3 * (luminance - 127) / 128 + 3)
 
 
 def _stimulus_table() -> Floats:
@@ -73,7 +74,7 @@ class Sensitivity:
 
     def within(self, window: tuple[slice, slice]) -> Self:
         """The same costs for a crop. Its border values keep their neighbours outside the crop."""
-        parts = (self.benign, self.background, self.texture, self.weight)
+        parts: tuple[Array, ...] = (self.benign, self.background, self.texture, self.weight)
         return type(self)(*(np.ascontiguousarray(part[window]) for part in parts))
 
     def terms(self, indices: Ints | slice, change: Array) -> Floats:
@@ -87,7 +88,7 @@ class Sensitivity:
         return self.terms(indices, values.astype(np.int32) - self.benign.ravel()[indices])
 
     def loss(self, changed: Pixels) -> float:
-        indices = np.flatnonzero(changed != self.benign)
+        indices = np.flatnonzero(changed.ravel() != self.benign.ravel())
         return float(self.terms_of(indices, changed.ravel()[indices]).sum())
 
     def losses(self, edits: Edits) -> Floats:

@@ -17,7 +17,7 @@ from greedyfool.report.pages import data_uri, number
 INK, FAINT = "#1c2430", "#dde2e8"
 _COLOURS = ["#0b6e8a", "#d9641e", "#3a8f4b", "#8b4bb0", "#c23b5a", "#8a7a1c", "#5a6472", "#2aa9c9"]
 _STYLE: dict[Any, Any] = {
-    "axes.prop_cycle": matplotlib.cycler(color=_COLOURS),
+    "axes.prop_cycle": f"cycler(color={_COLOURS})",
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.edgecolor": FAINT,
@@ -90,12 +90,12 @@ def grouped_bars(series: Mapping[str, Mapping[str, Estimate]], y: str) -> str:
     width = 0.8 / len(series)
     with drawing(10, 3.8) as figure:
         axes = figure.subplots()
-        drawn = []
+        drawn: list[Any] = []
         for place, bars in enumerate(series.values()):
             value, low, high = np.array(list(bars.values())).T
             centres = np.array([groups.index(group) for group in bars]) + (place + 0.5) * width - 0.4
             drawn.append(axes.bar(centres, value, width, yerr=[value - low, high - value], error_kw={"linewidth": 1}))
         axes.set_xticks(range(len(groups)), groups)
         axes.set(ylabel=y, ylim=(0, None))
-        figure.legend(drawn, list(series), loc="outside upper center", ncols=len(series))
+        axes.legend(drawn, list(series), loc="lower center", bbox_to_anchor=(0.5, 1), ncols=len(series))
         return _svg(figure)

@@ -81,7 +81,7 @@ def _illustrations() -> list[Claim]:
         Claim(
             "Figure 2",
             "Texture hides a 3 × 3 patch of magnitude 100.",
-            f"In the smooth place MulFactorLoss is {number(smooth.loss / textured.loss)} times that in the textured one. "
+            f"MulFactorLoss is {number(smooth.loss / textured.loss)} times as high in the smooth place. "
             f"By FLIP, which decides the verdict, the ratio is {number(smooth.flip / textured.flip)}.",
             _verdict(smooth.flip > textured.flip),
             {"panels": places},
@@ -130,7 +130,7 @@ def _norms(comparison: Comparison | None) -> Claim:
         for key in keys[1:]
     }
     listed = ", ".join(f"{TITLES[key]} {count}" for key, count in reversed_pairs.items())
-    result = f"Pairs of results, out of {len(pairs)}, that a norm orders the other way: {listed}. Which order is right needs people."
+    result = f"Pairs of results, out of {len(pairs)}, that a norm orders the other way: {listed}."
     return replace(claim, result=result, verdict=_verdict(all(reversed_pairs.values())), exhibits={"tables": [table]})
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -83,7 +84,7 @@ def _results(plan: Plan, jobs: Iterator[Job], watcher: Watcher) -> Generator[tup
 def _same_run(earlier: Manifest, now: Manifest, plan: Plan) -> Manifest:
     """Refuse, by name, whatever would make the rest of the run unlike its start."""
     named_only = is_url(now.model["name"]) or not now.model["identity"]
-    pairs = [
+    pairs: list[tuple[Any, ...]] = [
         ("model", *((m.model["name"] if named_only else m.model["identity"]) for m in (earlier, now))),
         *(
             (f"--{name.replace('_', '-')}", earlier.model["options"].get(name), value)
@@ -115,7 +116,8 @@ def _introduce(plan: Plan, checks: Checks, left: int, say: Callable[[str], None]
     if checks.sampled:
         accuracy = share(checks.correct, checks.sampled)
         say(
-            f"Clean accuracy: {accuracy.value:.0%} ({accuracy.low:.0%} to {accuracy.high:.0%}) of {checks.sampled} images."
+            f"Clean accuracy: {accuracy.value:.0%} in a sample of {checks.sampled} "
+            f"({accuracy.low:.0%} to {accuracy.high:.0%})."
         )
     elif all(entry.label is None for entry in plan.entries):
         say("Clean accuracy: unknown. Without labels, the model's own answer is taken to be right.")

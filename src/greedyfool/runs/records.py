@@ -41,9 +41,8 @@ class Record(Outcome):
     @classmethod
     def parse(cls, line: bytes) -> Self:
         values = json.loads(line)
-        record = cls(
-            **{name: values[name] for name in _FIELDS if name in values} | {"status": Status(values["status"])}
-        )
+        values["status"] = Status(values["status"])
+        record = cls(**{name: values[name] for name in _FIELDS if name in values})
         required: dict[str, Any] = {"number": int, "source": str, "queries": int, "seconds": int | float}
         if record.status != Status.ERROR:
             required |= {"label": int, "predicted": int, "benign": str, "size": list}
@@ -100,7 +99,7 @@ class Run:
 
     @property
     def method(self) -> str:
-        return str(self.manifest.settings["method"]) + " with gradients" * self.manifest.settings["gradients"]
+        return str(self.manifest.settings["method"]) + " with gradients" * bool(self.manifest.settings["gradients"])
 
     def records(self) -> Iterator[Record]:
         return (record for _, record in self.located_records())

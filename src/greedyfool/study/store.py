@@ -93,7 +93,10 @@ class Store:
         with self.transaction() as database:
             if position != _present(database, participant, -1):
                 return None
-            query = "SELECT original, changed FROM stimuli JOIN trials ON stimulus = id WHERE participant = ? AND position = ?"
+            query = (
+                "SELECT original, changed FROM stimuli JOIN trials ON stimulus = id"
+                " WHERE participant = ? AND position = ?"
+            )
             return bytes(database.execute(query, [participant, position]).fetchone()[changed])
 
     def mark_shown(self, participant: int, position: int) -> None:

@@ -10,12 +10,12 @@ from greedyfool.attacks.search.readings import Readings, contest, informative
 from greedyfool.attacks.search.regions import Regions
 from greedyfool.attacks.search.ripples import Ripples
 from greedyfool.attacks.search.salience import Salience
-from greedyfool.attacks.search.tune import T
 from greedyfool.attacks.task import Task
 from greedyfool.core.arrays import Floats, Ints, Pixels, largest
 from greedyfool.core.edits import Edits, Reply
 
 _TILE = 4  # pixels
+_TURN = 0.22  # of the way to the believed best direction, each round
 _MISFIT = 0.25  # the share of a slope's variance that one probe leaves, because the model is not linear
 
 
@@ -69,7 +69,7 @@ class Ball:
                 np.square(self._salience.estimate() / self._ripples.price * self._room.take(self._tile)) * self._doubt
             )
             listed = largest(worth, 8 * count)
-            ranked = listed[np.argsort(-worth[listed] * self._task.rng.uniform(T("jit", 0.3), 1, len(listed)))]
+            ranked = listed[np.argsort(-worth[listed] * self._task.rng.uniform(0.3, 1, len(listed)))]
             self._queue = ranked[: count * (1 if self._rounds < 5 else 2)]
         atoms, self._queue = self._queue[:count], self._queue[count:]
         return atoms
@@ -82,9 +82,9 @@ class Ball:
             return
         # People notice the worst spot, so a tile that is already strong gets less than its share.
         energy = np.bincount(tile, np.square(slope), len(self._room))
-        self._room = ((1 + energy * np.count_nonzero(energy) / energy.sum()) ** -T("gam", 0.25)).astype(np.float32)
+        self._room = ((1 + energy * np.count_nonzero(energy) / energy.sum()) ** -0.25).astype(np.float32)
         aim = _unit(slope * self._room[tile])
-        direction = _unit(amount + T("a", 0.22) * (radius * aim - amount)) if radius else aim
+        direction = _unit(amount + _TURN * (radius * aim - amount)) if radius else aim
         steepness = float(slope @ direction)
         if radius:
             lost = float(slope @ amount) - radius * steepness
@@ -100,7 +100,7 @@ class Ball:
         levels = np.sqrt(
             np.bincount(tile, np.square(moved / self._ripples.price[atoms] * self._ripples.blocks.side[atoms]))
         )
-        kept = np.exp(-T("drift", 0.03) * np.linalg.norm(moved) / self.radius - levels / T("loc", 800))[tile]
+        kept = np.exp(-0.03 * np.linalg.norm(moved) / self.radius - levels / 800)[tile]
         self._slope[atoms] *= kept
         self._doubt[atoms] += (1 - kept**2) * (1 - self._doubt[atoms])
 

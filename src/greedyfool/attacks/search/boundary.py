@@ -9,22 +9,23 @@ import numpy as np
 
 from greedyfool.attacks.search.pace import Pace
 from greedyfool.attacks.search.paths import last_holding
-from greedyfool.attacks.search.tune import T
 from greedyfool.attacks.task import Search, Task
 from greedyfool.core.arrays import Floats, Pixels, to_pixels
 from greedyfool.core.edits import Edits, Reply
 
 _PROBES = 64
+_STEP_QUERIES = 21
+_KEPT = 0.8  # of the normal's estimate, from one step to the next
 _GRID = 56  # probes of a larger image are drawn at about this size and enlarged
 
 
 def walk_boundary(task: Task, start: Pixels, freedom: Floats, spent: int) -> Search:
     """Shrink the success `start`. `freedom` is how far each value moves for a unit of cost."""
     walk, pace = _Walk(task, start, freedom), Pace(task, spent)
-    while pace.left > _PROBES + 21 and not pace.enough(1000, 0.03):
+    while pace.left > _PROBES + _STEP_QUERIES and not pace.enough(1000, 0.03):
         yield from walk.feel()
         yield from walk.step()
-        pace.spent += _PROBES + 21
+        pace.spent += _PROBES + _STEP_QUERIES
         pace.record(float(np.linalg.norm(walk.point)))
     return pace.cut_short
 
@@ -43,14 +44,15 @@ class _Walk:
         """Add to the estimate of the normal: random nudges that stay fooled lean its way."""
         height, width, channels = self.point.shape
         side = max(1, min(height, width) // _GRID)
-        signs = self._task.rng.choice(np.float32([-1, 1]), (_PROBES, -(-height // side), -(-width // side), channels))
-        signs = signs.repeat(side, axis=1).repeat(side, axis=2)[:, :height, :width]
-        size = max(
-            T("nudge", 0.25) * np.sqrt(np.mean(self.point**2)), T("least", 2.0) / np.quantile(self._freedom, 0.9)
+        signs = self._task.rng.choice(
+            np.array([-1, 1], np.float32), (_PROBES, -(-height // side), -(-width // side), channels)
         )
+        signs = signs.repeat(side, axis=1).repeat(side, axis=2)[:, :height, :width]
+        # A nudge has to survive rounding to 8 bits.
+        size = max(0.25 * np.sqrt(np.mean(self.point**2)), 2.0 / np.quantile(self._freedom, 0.9))
         reply = yield self._edits(self.point + np.float32(size) * signs)
         votes = (reply.fooled - reply.fooled.mean()).astype(np.float32)
-        self._normal = T("keep", 0.8) * self._normal + np.tensordot(votes, signs, 1)
+        self._normal = _KEPT * self._normal + np.tensordot(votes, signs, 1)
 
     def step(self) -> Generator[Edits, Reply, None]:
         """Turn towards the normal along the half circle to the benign image, then move straight towards it."""
@@ -60,12 +62,13 @@ class _Walk:
         sideways /= np.linalg.norm(sideways) + 1e-12
 
         def turned(places: Floats) -> Floats:
-            angles = (T("turn", 0.9) * places).astype(np.float32)[:, None, None, None]
+            angles = (0.9 * places).astype(np.float32)[:, None, None, None]
             points: Floats = radius * np.cos(angles) * (np.cos(angles) * outward + np.sin(angles) * sideways)
             return points
 
         turn = yield from last_holding(lambda places: self._edits(turned(places)), rounds=3)
-        point = turned(np.array([turn * T("short", 0.7)]))[0]
+        # Stopping short leaves the point on the fooled side, for the straight move.
+        point = turned(np.array([turn * 0.7]))[0]
 
         def shrunk(places: Floats) -> Floats:
             points: Floats = point * (1.05 - 0.45 * places.astype(np.float32))[:, None, None, None]

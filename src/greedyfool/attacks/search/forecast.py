@@ -9,8 +9,7 @@ from scipy import ndimage
 
 from greedyfool.attacks.search.blocks import Blocks
 from greedyfool.attacks.search.regions import Regions
-from greedyfool.attacks.search.tune import T
-from greedyfool.core.arrays import Floats, Ints, Pixels
+from greedyfool.core.arrays import Array, Floats, Ints, Pixels
 
 # Each kind of neighbour, as steps down, across and through the channels.
 _NEIGHBOURS = (
@@ -24,6 +23,8 @@ _NEIGHBOURS = (
 # then, for the bend, a constant, the region's bend and the neighbours' surprises.
 _FIRST_GUESS = np.array([0.1, 0.1, 0.05, 0, 0.2, 0, 0, 0, 0, 0, 0.1, 0, 0.7, 0.1])
 _SLOPE_TERMS = 11
+_GUESS_WEIGHT = 7.0  # in probes
+_MEMORY = 1000  # probes
 
 
 class Forecast:
@@ -43,7 +44,7 @@ class Forecast:
         grey = np.broadcast_to(contrast.mean(axis=2, keepdims=True), image.shape)
         self._contrast = np.tanh(np.stack([grey, 3 * (contrast - grey)], axis=-1).reshape(-1, 2) / 40)
 
-        self._seen: tuple[Ints, Floats, Floats] = np.zeros(0, int), np.zeros(0), np.zeros(0)
+        self._seen: tuple[Array, ...] = np.zeros(0, int), np.zeros(0), np.zeros(0)  # atoms, moves, what they found
         self._by_region = np.zeros((2, regions.size))
         self._gram, self._moments = np.zeros((len(_FIRST_GUESS),) * 2), np.zeros(len(_FIRST_GUESS))
         self._coefficients = _FIRST_GUESS
@@ -61,7 +62,7 @@ class Forecast:
         features[:, [10, 12]] = self._by_region[:, self._regions.cell[atoms]].T
         return features
 
-    def gains(self, atoms: Ints, moves: Floats) -> Floats:
+    def gains(self, atoms: Ints, moves: Floats | Ints) -> Floats:
         """For each atom's row of moves from the benign level, in units of its scale."""
         terms = self._features(atoms) * self._coefficients
         slope, bend = terms[:, :_SLOPE_TERMS].sum(axis=1), terms[:, _SLOPE_TERMS:].sum(axis=1)
@@ -78,12 +79,11 @@ class Forecast:
         features[:, _SLOPE_TERMS:] *= bending[:, None]
         missed = found - features @ self._coefficients
         self.spread += (max(float(np.sqrt(np.mean(missed**2))), 0.1) - self.spread) * min(0.5, len(atoms) / 100)
-        kept = np.exp(-len(atoms) / T("memory", 1000))
+        kept = np.exp(-len(atoms) / _MEMORY)
         self._gram = kept * self._gram + features.T @ features
         self._moments = kept * self._moments + features.T @ found
-        weight = T("ridge", 7.0)
         self._coefficients = np.linalg.solve(
-            self._gram + weight * np.eye(len(_FIRST_GUESS)), self._moments + weight * _FIRST_GUESS
+            self._gram + _GUESS_WEIGHT * np.eye(len(_FIRST_GUESS)), self._moments + _GUESS_WEIGHT * _FIRST_GUESS
         )
         single = atoms < self._values
         surprise = (found - features[:, 5:13] @ self._coefficients[5:13])[single] / self._freshness
@@ -93,11 +93,11 @@ class Forecast:
     def survey(self) -> None:
         """Work out the regions' slopes and bends again."""
         atoms, moves, found = self._seen
-        recent = np.exp(np.arange(-len(atoms), 0) / T("memory", 1000))
+        recent = np.exp(np.arange(-len(atoms), 0) / _MEMORY)
         for row, term in enumerate((np.sign(moves), _bending(moves))):
             totals, weights = recent * term * found, recent * term**2
             overall = totals.sum() / (weights.sum() + 4)
-            self._by_region[row] = self._regions.means(atoms, totals, weights, overall, T("flean", 5))[0]
+            self._by_region[row] = self._regions.means(atoms, totals, weights, overall, 5)[0]
 
     @property
     def bends(self) -> Floats:

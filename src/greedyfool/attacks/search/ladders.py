@@ -11,7 +11,6 @@ import numpy as np
 from scipy.special import ndtr
 
 from greedyfool.attacks.search.canvas import Canvas
-from greedyfool.attacks.search.tune import T
 from greedyfool.core.arrays import Array, Flags, Floats, Ints
 
 RUNGS = 9
@@ -57,7 +56,7 @@ class Ladders:
         moves = np.empty((len(atoms), RUNGS + 1), np.int32)
         moves[:, :RUNGS], moves[:, SPARE] = _rung_moves(canvas.benign_level[atoms], reach), standing
         a, b = moves[:, :, None].astype(np.float32), moves[:, None, :].astype(np.float32)
-        prior = a * b / (1 + np.square((a - b) / T("alike", _ALIKE)))
+        prior = a * b / (1 + np.square((a - b) / _ALIKE))
         cost, rung, probed = canvas.costs(atoms, moves), np.full(len(atoms), SPARE), moves[:, SPARE] != 0
         return cls(atoms, moves, cost, np.zeros_like(cost), prior, np.zeros_like(prior), scale, rung, probed)
 
@@ -110,4 +109,4 @@ class Ladders:
     def fade(self, kept: Floats) -> None:
         """Other moves change what an atom gains. One in use keeps more: the later ones were chosen around it."""
         self.explained *= np.square(kept)[:, None, None]
-        self.gain *= np.where(self.active, kept ** T("af", 0.4), kept)[:, None]
+        self.gain *= np.where(self.active, kept**0.4, kept)[:, None]

@@ -10,13 +10,16 @@ from greedyfool.attacks.search.canvas import Canvas
 from greedyfool.attacks.search.ladders import SPARE, Ladders, expected_excess
 from greedyfool.attacks.search.prospects import Prospects
 from greedyfool.attacks.search.readings import Readings
-from greedyfool.attacks.search.tune import T
 from greedyfool.attacks.task import Task
 from greedyfool.core.arrays import Floats, Ints, Pixels, largest
 from greedyfool.core.edits import Edits
 
 _OUTLOOK = 1.2  # probes look for moves this much better than the rate: one that only just pays is soon given back
 _CAUTION = 1.0  # deviations taken off a switch's gain before it is made
+_CAUTION_HURRIED = 0.4
+_RETRY_WORTH = 0.65  # a row that was probed before surprises less than its deviation says
+_DRIFT = 0.1  # how much is forgotten everywhere when the whole change is replaced
+_DRIFT_NEAR, _NEAR = 0.07, 3  # and how much more within some pixels of one long move
 _RATES = np.linspace(0, 1, 24)[:, None, None]
 
 
@@ -30,7 +33,8 @@ class Market:
         self.usual_rate = 0.0  # of the last probes
         self.most_cost = np.inf
         self._unstocked = 0  # probes since the last restocking
-        self._stock = 15  # the first rows are chosen blind, so they are soon replaced
+        self._stock = 15  # probes until the next: the first rows are chosen blind, so they are soon replaced
+        self._lasting = 5 if task.image.size > 10_000 else 2.5  # rounds, in the end; restocking reads every atom
         self._previous = self.ladders.now(self.ladders.moves)
 
     @property
@@ -57,7 +61,7 @@ class Market:
     def probes(self, count: int) -> Edits:
         """The image as it stands, then the `count` switches that are most likely to improve it."""
         if self._unstocked >= self._stock:
-            self._restock(5 * count + 5)
+            self._restock(int(2 * self._lasting * (count + 1)))
         ladders = self.ladders
         fresh = np.flatnonzero(~ladders.probed)
         forecast = self.prospects.forecast.gains(ladders.atom[fresh], ladders.moves[fresh])
@@ -72,15 +76,14 @@ class Market:
         """What each switch is expected to save, if it is tried and then made only if it pays."""
         gain, deviation, cost = self.ladders.switches()
         deviation *= (
-            np.where(self.ladders.probed, T("actdev", 0.65), 1).astype(np.float32)[:, None]
-            * self.prospects.forecast.spread
+            np.where(self.ladders.probed, _RETRY_WORTH, 1).astype(np.float32)[:, None] * self.prospects.forecast.spread
         )
         rate = (
             self.rate
             if self.usual_rate
             else float(np.median(self.ladders.scale / self.canvas.price[self.ladders.atom]))
         )
-        worth = expected_excess(gain - rate * np.where(cost > 0, T("outlook", _OUTLOOK) * cost, cost), deviation)
+        worth = expected_excess(gain - rate * np.where(cost > 0, _OUTLOOK * cost, cost), deviation)
         worth[((self.ladders.cost > self.most_cost) & (cost > 0)) | (cost == 0)] = -1
         return worth
 
@@ -88,11 +91,14 @@ class Market:
         ladders = self.ladders
         idle = np.flatnonzero(ladders.probed & ~ladders.active)
         keep = np.concatenate(
-            [np.flatnonzero(ladders.active), idle[largest(self._worth().max(axis=1)[idle], T("idle", 2) * count)]]
+            [
+                np.flatnonzero(ladders.active),
+                idle[largest(self._worth().max(axis=1)[idle], int(5 * count / self._lasting))],
+            ]
         )
-        self.ladders = self.prospects.renew(ladders, keep, count, T("outlook", _OUTLOOK) * self.rate, self.most_cost)
+        self.ladders = self.prospects.renew(ladders, keep, count, _OUTLOOK * self.rate, self.most_cost)
         self._previous = np.concatenate([self._previous[keep], np.zeros(len(self.ladders.atom) - len(keep), np.int32)])
-        self._unstocked, self._stock = 0, min(self._stock + 8, count // 2)
+        self._unstocked, self._stock = 0, min(self._stock + 6, count // 2)
 
     def learn(self, readings: Readings) -> None:
         """Take in the answers to the last probes."""
@@ -105,13 +111,13 @@ class Market:
         if readings.gains.any():
             usual = float(np.median(ladders.scale[rows] / self.canvas.price[ladders.atom[rows]]))
             self.usual_rate = usual * prospects.forecast.spread
-            self.rate = self.rate or usual * T("rate0", 0.9)
+            self.rate = self.rate or usual * 0.9
 
     def trade(self, need: float, lowest: float, highest: float, hurried: bool = False) -> tuple[float, float]:
         """Make the switches that gain `need` most cheaply, at a rate within bounds. Returns that rate, and the gain."""
         ladders = self.ladders
         gain, deviation, cost = ladders.switches()
-        sure = gain - (T("hc", 0.4) if hurried else T("caution", _CAUTION)) * deviation * (cost != 0)
+        sure = gain - (_CAUTION_HURRIED if hurried else _CAUTION) * deviation * (cost != 0)
         if hurried:
             sure[gain < 0] = -np.inf
         sure[(ladders.cost > self.most_cost) & (cost > 0)] = -np.inf
@@ -134,6 +140,11 @@ class Market:
         self._follow(self._previous)
         return rates[pick].item(), float(totals[pick])
 
+    def settle(self, need: float) -> None:
+        """Trade back to the boundary, and let the rate follow what that took."""
+        rate, _ = self.trade(need, self.rate / 2, self.rate * 6)
+        self.rate *= (rate / self.rate) ** 0.4
+
     def retreat(self) -> bool:
         """Take back half of the last trade, which went too far. False if there is nothing left of it."""
         ladders = self.ladders
@@ -155,10 +166,10 @@ class Market:
         steps = (after - before)[rows]
         self.canvas.move(ladders.atom[rows], steps)
         held = np.square(ladders.scale * np.maximum(np.abs(after), np.abs(before))).sum()
-        kept = float(np.exp(-T("drift", 0.1) * np.square(ladders.scale[rows] * steps).sum() / (held + 1e-30)))
-        y, x = (corner[ladders.atom].astype(np.float32) / T("radius", 3) for corner in (blocks.y, blocks.x))
+        kept = float(np.exp(-_DRIFT * np.square(ladders.scale[rows] * steps).sum() / (held + 1e-30)))
+        y, x = (corner[ladders.atom].astype(np.float32) / _NEAR for corner in (blocks.y, blocks.x))
         big = largest(np.abs(steps).astype(float), 64)
         nearness = 1 / np.square(1 + np.square(y[:, None] - y[rows[big]]) + np.square(x[:, None] - x[rows[big]]))
         nearness[rows[big], np.arange(len(big))] = 0
-        ladders.fade(kept * np.exp(-T("local", 0.07) * nearness @ np.square(steps[big] / 128, dtype=np.float32)))
+        ladders.fade(kept * np.exp(-_DRIFT_NEAR * nearness @ np.square(steps[big] / 128, dtype=np.float32)))
         self.prospects.fade(kept)

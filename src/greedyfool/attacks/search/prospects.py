@@ -25,7 +25,8 @@ class Prospects:
 
     def reach(self, atoms: Ints, most_cost: float) -> Floats:
         """No move that costs more than the best success can be part of a better one."""
-        return np.clip(most_cost / self._canvas.price[atoms], 4, 255)
+        reach: Floats = np.clip(most_cost / self._canvas.price[atoms], 4, 255)
+        return reach
 
     def first(self, count: int) -> Ladders:
         ratio = (self.scale * self._cheapness)[: self._canvas.image.size]
@@ -37,7 +38,7 @@ class Prospects:
         atoms, moves, gains = atoms[fresh], moves[fresh], readings.gains[fresh]
         self._salience.observe(atoms, gains / moves, readings.responses[fresh] / moves)
         if not self._calibrated:
-            self.scale, self._calibrated = self._salience.estimate(), gains.any()
+            self.scale, self._calibrated = self._salience.estimate(), bool(gains.any())
         self.forecast.observe(atoms, moves, gains / self.scale[atoms])
 
     def fade(self, kept: float) -> None:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from greedyfool.attacks.search.blocks import Blocks
-from greedyfool.core.arrays import Floats, Ints
+from greedyfool.core.arrays import Array, Floats, Ints
 
 _GRID = 32  # cells along the longer side
 _REACHES = (3.0, 1.0)  # of the wide mean and the narrow one, in cells
@@ -26,7 +26,8 @@ class Regions:
         The narrow mean leans on the wide one, and that on `start`, with the weight `lean`.
         """
         sums = np.stack([np.bincount(self.cell[atoms], part, self.size) for part in (totals, weights)])
-        mean, weight = np.full(self.size, start), np.zeros(self.size)
+        mean: Array = np.full(self.size, start)
+        weight: Array = np.zeros(self.size)
         for down, across in self._blurs:
             total, weight = (down @ sums.reshape(2, *self._shape) @ across).reshape(2, -1)
             mean = (total + lean * mean) / (weight + lean)

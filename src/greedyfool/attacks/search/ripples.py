@@ -9,12 +9,13 @@ import numpy as np
 from scipy import ndimage
 
 from greedyfool.attacks.search.blocks import Blocks, probes_around
-from greedyfool.attacks.search.tune import T
-from greedyfool.core.arrays import Floats, Ints, Pixels
+from greedyfool.core.arrays import Array, Floats, Ints, Pixels
 from greedyfool.core.edits import Edits
 from greedyfool.perception.mulfactor import CHANNEL_WEIGHTS, Sensitivity, just_noticeable_distortion
 
-_RIM = np.array([[0, 0], [-1, 0], [1, 0], [0, -1], [0, 1]])
+_RIM_SHARE = 0.2  # of a single value's move, taken from each of its four neighbours
+_NUDGE = 10  # levels
+_RIM = np.array([[-1, 0], [1, 0], [0, -1], [0, 1]])
 
 
 def tolerances(sensitivity: Sensitivity) -> Floats:
@@ -22,15 +23,16 @@ def tolerances(sensitivity: Sensitivity) -> Floats:
     texture = ndimage.gaussian_filter(sensitivity.texture.mean(axis=2), 1)[..., None]
     threshold = just_noticeable_distortion(np.arange(256))[sensitivity.background]
     weight = CHANNEL_WEIGHTS[sensitivity.benign.shape[2]]
-    tolerance: Floats = np.sqrt((texture + 2) ** T("tex", 1.0) * threshold**0.4 / weight ** T("cw", 1.2))
+    tolerance: Floats = np.sqrt((texture + 2) * threshold**0.4 / weight**1.2)
     return tolerance
 
 
 class Ripples:
     def __init__(self, sensitivity: Sensitivity) -> None:
         shape = sensitivity.benign.shape
-        self.blocks = blocks = Blocks(shape, min(shape[:2]) // T("div", 48))
-        summing = np.array([T("ly", 0.15), T("ly", 0.15), T("lb", 0.4)], np.float32)[blocks.channel]
+        self.blocks = blocks = Blocks(shape, min(shape[:2]) // 48)
+        # The eye sums a block's values more fully than independent ones, and most of all in blue.
+        summing = np.array([0.15, 0.15, 0.4], np.float32)[blocks.channel]
         price = np.sqrt(blocks.sums(tolerances(sensitivity) ** -2)) * blocks.side**summing
         self.price: Floats = price.astype(np.float32)  # of one level of each atom
 
@@ -39,23 +41,24 @@ class Ripples:
         blocks = self.blocks
         height, width, channels = blocks.shape
         singles = np.flatnonzero(blocks.side[atoms] == 1)
-        y, x = blocks.y[atoms[singles], None] + _RIM[1:, 0], blocks.x[atoms[singles], None] + _RIM[1:, 1]
+        y, x = blocks.y[atoms[singles], None] + _RIM[:, 0], blocks.x[atoms[singles], None] + _RIM[:, 1]
         inside = (y >= 0) & (y < height) & (x >= 0) & (x < width)
         rim = ((y * width + x) * channels + blocks.channel[atoms[singles], None])[inside]
         rim_owner = np.repeat(singles, inside.sum(axis=1))
         owner, indices = blocks.members(atoms)
-        moves = np.concatenate([levels[owner], -T("rim", 0.2) * levels[rim_owner]])
+        moves = np.concatenate([levels[owner], -_RIM_SHARE * levels[rim_owner]])
         return np.concatenate([owner, rim_owner]), np.concatenate([indices, rim]), moves
 
     def change(self, atoms: Ints, amounts: Floats) -> Floats:
         """The levels to add to the image, for these amounts of cost along these atoms."""
         _, indices, moves = self.spread(atoms, amounts / self.price[atoms])
-        return np.bincount(indices, moves, int(np.prod(self.blocks.shape))).reshape(self.blocks.shape)
+        change: Array = np.bincount(indices, moves, int(np.prod(self.blocks.shape)))
+        return change.reshape(self.blocks.shape)
 
     def probes(self, image: Pixels, atoms: Ints, rng: np.random.Generator) -> tuple[Edits, Floats]:
         """A nudge of each atom, small enough for the model to answer in proportion, and each nudge's levels."""
         blocks = self.blocks
-        levels = np.ceil(T("amp", 10) / blocks.side[atoms] ** 0.7) * rng.choice([-1, 1], len(atoms))
+        levels = np.ceil(_NUDGE / blocks.side[atoms] ** 0.7) * rng.choice([-1, 1], len(atoms))
         corner = image[blocks.y[atoms], blocks.x[atoms], blocks.channel[atoms]]
         levels = np.where(np.abs(corner + levels - 127.5) > 127.5, -levels, levels)
         owner, indices, moves = self.spread(atoms, levels)
@@ -68,5 +71,5 @@ class Ripples:
         """A gradient with respect to the levels, as the gain for a unit of cost along every atom."""
         sums = self.blocks.sums(gradient)
         rim = ndimage.convolve(gradient, np.array([[0, 1, 0], [1, 0, 1], [0, 1, 0]])[..., None], mode="constant")
-        sums[: gradient.size] -= T("rim", 0.2) * rim.ravel()
+        sums[: gradient.size] -= _RIM_SHARE * rim.ravel()
         return sums / self.price

@@ -4,7 +4,6 @@ import numpy as np
 
 from greedyfool.attacks.search.blocks import Blocks
 from greedyfool.attacks.search.regions import Regions
-from greedyfool.attacks.search.tune import T
 from greedyfool.core.arrays import Floats, Ints
 
 _MEMORY = 2000  # probes
@@ -23,7 +22,7 @@ class Salience:
         self._kind = (np.log2(blocks.side).astype(np.intp) * 3 + blocks.channel) * 5 + parity
         self._traits = np.divmod(np.arange(self._kind.max() + 1), 5)  # of each kind
         size, channel = np.divmod(self._traits[0], 3)
-        self._guess = 2 ** (T("sp", 1.2) * size) * _CHANNEL_GUESS[channel]
+        self._guess: Floats = 2 ** (1.2 * size) * _CHANNEL_GUESS[channel]
         self._seen: list[tuple[Ints, Floats, Floats]] = []
 
     def observe(self, atoms: Ints, slopes: Floats, responses: Floats) -> None:
@@ -44,7 +43,8 @@ class Salience:
             sizes = _GAIN_SHARE * sizes + (1 - _GAIN_SHARE) * responses / responses.mean()
 
         # Each factor in turn explains what the others leave.
-        by_kind, by_cell = np.ones(len(self._guess)), np.ones(self._regions.size)
+        by_kind = np.ones(len(self._guess))
+        by_cell: Floats = np.ones(self._regions.size)
         factors = [np.ones(trait.max() + 1) for trait in self._traits]
         for _ in range(2):
             for trait, factor in zip(self._traits, factors, strict=True):

@@ -14,7 +14,7 @@ BLOCK_DEPTH = 16
 
 def _standardised(images: Tensor) -> Tensor:
     mean, std = images.new_tensor([[0.4914, 0.4822, 0.4465], [0.2470, 0.2435, 0.2616]])[..., None, None]
-    return (images - mean) / std
+    return torch.div(images - mean, std)
 
 
 def _conv(inputs: int, outputs: int, kernel: int) -> nn.Conv2d:

@@ -95,7 +95,7 @@ class ServedModel(Model):
 
 
 def _signature(metadata: Metadata, options: ModelOptions) -> Signature:
-    flags = {"--layout": options.layout, "--size": options.size} if not metadata.shape else {}
+    flags: dict[str, object] = {"--layout": options.layout, "--size": options.size} if not metadata.shape else {}
     flags["--dtype"] = options.dtype or metadata.dtype
     if missing := [flag for flag, value in flags.items() if value is None]:
         raise UsageError(
