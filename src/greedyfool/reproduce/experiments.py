@@ -7,6 +7,7 @@ from pathlib import Path
 
 from greedyfool.core.errors import UsageError
 from greedyfool.core.images import read_image
+from greedyfool.engine.settings import Settings
 from greedyfool.models.base import ModelOptions
 from greedyfool.models.loading import load_model
 from greedyfool.reproduce.cifar import class_folders
@@ -29,10 +30,18 @@ class Size:
     photos: int  # for Figure 4 and Table 1; they also give the time
     success_images: int
     verdicts: bool
+    budget: int | None = None  # None: each method's own ceiling
 
 
 SIZES = {
-    "quick": Size("cifar10-small", "timm:mobilenetv3_small_100.lamb_in1k", photos=2, success_images=8, verdicts=False),
+    "quick": Size(
+        "cifar10-small",
+        "timm:mobilenetv3_small_100.lamb_in1k",
+        photos=2,
+        success_images=8,
+        verdicts=False,
+        budget=40_000,
+    ),
     "paper": Size("cifar10-densenet", "timm:inception_v3.tv_in1k", photos=30, success_images=1000, verdicts=True),
 }
 
@@ -61,8 +70,11 @@ class Reproduction:
 
     def _experiment(self, group: str, method: str, audit: Audit, entries: list[Entry], part: str = "") -> Experiment:
         only = frozenset(entry.source.path for entry in entries)
+        settings = Settings(budget=self.size.budget)
         out = self.out / "runs" / f"{group}-{method}{part}"
-        return Experiment(group, method, replace(audit, out=out, method=method, only=only, skip_checks=True))
+        return Experiment(
+            group, method, replace(audit, out=out, method=method, only=only, skip_checks=True, settings=settings)
+        )
 
     def _entries(self, audit: Audit) -> list[Entry]:
         return Plan(audit, None, Watcher().say, self._model(audit.model, audit.options)).all_entries

@@ -1,0 +1,161 @@
+import json
+import logging
+import random
+import ssl
+import time
+
+import pytest
+import trustme
+from support.proxy import DROP, Proxy
+from support.samples import findings, photos, records, small_scores
+from support.servers import ModelServer
+
+import greedyfool
+
+FLAGS = ["--size", 32, "--layout", "nchw", "--dtype", "float32"]
+OPTIONS = {"size": 32, "layout": "nchw", "dtype": "float32"}
+V2 = "/v2/models/small"
+
+
+@pytest.fixture(scope="module")
+def kserve(tmp_path_factory):
+    server = ModelServer("kserve", tmp_path_factory.mktemp("kserve"))
+    yield server
+    server.kill()
+
+
+@pytest.fixture
+def audit(cli, folder, tmp_path):
+    def run(url, out, *flags):
+        return cli("attack", folder, "--model", url, "--out", tmp_path / out, "--budget", 150, *FLAGS, *flags)
+
+    return run
+
+
+def assert_fools(url, **options):
+    result = greedyfool.attack(url, photos()[1], budget=300, **options)
+    assert small_scores([result.image]).argmax() == result.predicted != result.label
+
+
+@pytest.mark.parametrize("path", ["/v1/models/small:predict", f"{V2}/infer", "/v2/models/top3", "/v2/models/label"])
+def test_kserve(kserve, path):
+    with Proxy(kserve.url) as proxy:
+        assert_fools(proxy.url + path, classes=10, **OPTIONS)
+    assert all(("Inference-Header-Content-Length" in post.headers) == path.startswith("/v2") for post in proxy.posts)
+    assert len({post.port for post in proxy.posts}) < len(proxy.posts) / 3  # connections are kept
+
+
+def test_mlserver_describes_its_input_and_takes_only_json(tmp_path):
+    server = ModelServer("mlserver", tmp_path)
+    try:
+        with Proxy(server.url) as proxy:
+            assert_fools(proxy.url + V2)
+    finally:
+        server.kill()
+    assert [post.headers["Content-Type"] for post in proxy.posts].count("application/octet-stream") == 1
+
+
+def test_tensorflow_servings_metadata_is_read(kserve):
+    shape = {"dim": [{"size": str(size)} for size in (-1, 3, 32, 32)]}
+    signature = {"serving_default": {"inputs": {"x": {"dtype": "DT_FLOAT", "tensor_shape": shape}}}}
+    body = json.dumps({"metadata": {"signature_def": {"signature_def": signature}}}).encode()
+    with Proxy(kserve.url, lambda request: (200, {}, body) if request.path.endswith("/metadata") else None) as proxy:
+        assert_fools(proxy.url + "/v1/models/small")
+
+
+def test_missing_metadata_and_wrong_names_are_explained(kserve, refused, folder, tmp_path):
+    attack = ["attack", folder, "--out", tmp_path / "run", "--model"]
+    assert "pass --layout, --size, --dtype" in refused(*attack, kserve.url + V2)
+    assert "404" in refused(*attack, kserve.url + "/v2/models/other")
+    assert "/v2/models/NAME" in refused(*attack, kserve.url)
+
+
+@pytest.mark.parametrize("stated", [False, True])
+def test_the_largest_batch_is_respected(kserve, stated):
+    def fault(request):
+        if stated and request.path.endswith("/config"):
+            return 200, {}, b'{"max_batch_size": 5}'
+        return (400, {}, b"batch too large") if len(request.body) > 6 * 3072 * 4 else None
+
+    with Proxy(kserve.url, fault) as proxy:
+        assert_fools(proxy.url + V2, **OPTIONS)
+    assert sum(fault(post) is not None for post in proxy.posts) in ((0,) if stated else (1, 2, 3))
+
+
+def test_faults_and_a_restart_change_no_result(kserve, audit, tmp_path):
+    rng = random.Random(0)
+
+    def fault(request):
+        if proxy.requests.index(request) == 30:
+            kserve.kill()
+            kserve.start()
+        if request.body and rng.random() < 0.1:
+            return rng.choice([DROP, (500, {}, b""), (503, {}, b""), (429, {"Retry-After": 0}, b"")])
+        return None
+
+    assert audit(kserve.url + V2, "clean").status == 0
+    with Proxy(kserve.url, fault) as proxy:
+        outcome = audit(proxy.url + V2, "faulty", "--retries", 12)
+    assert outcome.status == 0 and "Queries retried" in outcome.out
+    assert findings(tmp_path / "faulty") == findings(tmp_path / "clean")
+
+
+def test_an_outage_stops_the_run_and_it_can_go_on(kserve, audit, tmp_path):
+    with Proxy(kserve.url, lambda request: (503, {}, b"") if len(proxy.posts) > 25 else None) as proxy:
+        outcome = audit(proxy.url + V2, "run", "--retries", 1)
+        assert outcome.status == 1 and "out of reach" in outcome.err
+        assert all(record["status"] == "fooled" for record in records(tmp_path / "run"))
+        proxy.fault = lambda request: None
+        assert audit(proxy.url + V2, "run").status == 0
+    audit(kserve.url + V2, "clean")
+    assert findings(tmp_path / "run") == findings(tmp_path / "clean")
+
+
+def test_retry_after_time_outs_and_the_rate_limit(kserve):
+    def fault(request):
+        if request.body and len(proxy.posts) == 2:
+            time.sleep(2)
+        return (429, {"Retry-After": 1}, b"") if request.body and len(proxy.posts) == 1 else None
+
+    with Proxy(kserve.url, fault) as proxy:
+        result = greedyfool.attack(proxy.url + V2, photos()[0], budget=60, timeout=1, rate_limit=50, **OPTIONS)
+    times = [post.time for post in proxy.posts]
+    assert result.retries >= 2 and times[1] - times[0] >= 1
+    assert times[-1] - times[2] >= (result.queries - 14) / 50
+
+
+def test_secrets_go_only_to_the_server(kserve, audit, tmp_path, monkeypatch, caplog):
+    caplog.set_level(logging.DEBUG)
+
+    def echo(request):
+        return (400, {}, f"{request.path} {request.headers}".encode()) if len(proxy.posts) == 12 else None
+
+    with Proxy(kserve.url, echo) as proxy:
+        monkeypatch.setenv("GREEDYFOOL_TOKEN", "hush-token")
+        outcome = audit(proxy.url.replace("//", "//me:hush-word@") + V2 + "?key=hush-key", "run", "--batch-size", 1)
+    assert proxy.posts[0].headers["Authorization"] == "Bearer hush-token" and "hush-key" in proxy.posts[0].path
+    stored = b"".join(path.read_bytes() for path in (tmp_path / "run").glob("*.*"))
+    assert b"***" in stored and b"hush" not in stored
+    assert "hush" not in outcome.out + outcome.err + caplog.text
+
+
+@pytest.mark.parametrize(("status", "cause"), [(401, "GREEDYFOOL_TOKEN"), (307, "redirect")])
+def test_a_refusal_or_a_redirect_stops_at_once(kserve, audit, status, cause):
+    with (
+        Proxy(kserve.url) as elsewhere,
+        Proxy(kserve.url, lambda _: (status, {"Location": elsewhere.url}, b"")) as proxy,
+    ):
+        outcome = audit(proxy.url + V2, "run")
+    assert outcome.status == 1 and cause in outcome.err
+    assert (len(proxy.requests), elsewhere.requests) == (1, [])
+
+
+def test_tls_is_verified(kserve, audit, tmp_path, monkeypatch):
+    authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("127.0.0.1").configure_cert(context)
+    with Proxy(kserve.url, tls=context) as proxy:
+        assert "CERTIFICATE_VERIFY_FAILED" in audit(proxy.url + V2, "run").err
+        assert proxy.requests == []
+        authority.cert_pem.write_to_path(tmp_path / "authority.pem")
+        monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "authority.pem"))
+        assert_fools(proxy.url + V2, **OPTIONS)
