@@ -16,7 +16,7 @@ def test_a_seed_gives_the_same_result_in_any_company():
     alone = greedyfool.attack(small(), photos()[2], budget=300)
     together = greedyfool.attack_many("cifar10-small", photos(4), budget=300, batch_size=5, concurrency=3)[2]
     assert np.array_equal(alone.image, together.image) and alone.trace == together.trace
-    assert not np.array_equal(alone.image, greedyfool.attack(small(), photos()[2], budget=300, seed=1).image)
+    assert alone.trace != greedyfool.attack(small(), photos()[2], budget=300, seed=1).trace
 
 
 def test_batches_are_packed_across_images():

@@ -118,7 +118,8 @@ def assigned(tmp_path, text):
     "text",
     [
         "file,label,target\none/a.png,cat,1\ntwo/a.png,dog,\nb c.JPG,0,\n",
-        "\ufeffMy labels;;\r\n\r\n Target ;File;LABEL\r\nAutomobile;.\\one\\a.png; CAT\r\n;;\r\n;two/a.png;5.0\r\n;B C.jpg;0\r\n",
+        "\ufeffMy labels;;\r\n\r\n Target ;File;LABEL\r\n"
+        "Automobile;.\\one\\a.png; CAT\r\n;;\r\n;two/a.png;5.0\r\n;B C.jpg;0\r\n",
         'filename\tlabel\ttarget\tnote\n"/data/one/a.png"\t3\t1\tx\n../data/two/a.png\t5\nb c\tairplane\nother.png\t1',
     ],
 )

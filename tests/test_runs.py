@@ -47,7 +47,8 @@ def test_a_run_can_be_moved_and_verified_and_tampering_shows(cli, quick, folder,
 
 def test_verify_never_runs_a_folders_code(cli, refused, quick, tmp_path):
     (tmp_path / "model.py").write_text(
-        f"open({str(tmp_path / 'ran')!r}, 'w').close(); print('chatter')\nfrom support.samples import small_scores as model"
+        f"open({str(tmp_path / 'ran')!r}, 'w').close(); print('chatter')\n"
+        "from support.samples import small_scores as model"
     )
     model = f"{tmp_path}/model.py:model"
     assert json.loads(cli(*quick, "--model", model, "--json").out)["clean_accuracy"] is None
@@ -122,7 +123,8 @@ def test_changes_are_refused_by_name(cli, refused, quick, folder, tmp_path):
 
 
 def test_weights_that_change_behind_a_python_file_are_noticed(cli, refused, quick, tmp_path, monkeypatch):
-    source = "import os\nfrom support.samples import small_scores\nmodel = lambda x: small_scores(x) * int(os.environ['HEAT'])"
+    source = "import os\nfrom support.samples import small_scores\n"
+    source += "model = lambda x: small_scores(x) * int(os.environ['HEAT'])"
     (tmp_path / "model.py").write_text(source)
     monkeypatch.setenv("HEAT", "1")
     assert cli(*quick, "--model", f"{tmp_path}/model.py:model").status == 0

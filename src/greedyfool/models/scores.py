@@ -47,10 +47,11 @@ def are_probabilities(scores: Floats) -> Flags:
     bounded: Flags = (scores.min(axis=1) >= 0) & (scores.max(axis=1) <= 1 + 1e-6)
     if scores.shape[1] == 1 or not bounded.any():
         return bounded
+    bounded &= scores.any(axis=1)
     excess = scores.sum(axis=1) - 1
     probable: Flags = bounded & (np.abs(excess) < 0.02)
     if (bounded & ~probable).any():
-        slack = _rounding_step(scores)[:, 0] * np.count_nonzero(scores, axis=1) / 2
+        slack = _rounding_step(scores.clip(0, 1))[:, 0] * np.count_nonzero(scores, axis=1) / 2
         probable |= bounded & (excess <= slack) & ((scores.min(axis=1) == 0) | (-excess <= slack))
     return probable
 

@@ -15,12 +15,12 @@ from greedyfool.engine.loop import run
 from greedyfool.engine.settings import Job
 from greedyfool.models.base import Model
 from greedyfool.models.served.address import is_url
-from greedyfool.runs.checks import Checks, run_checks
+from greedyfool.runs.checks import run_checks
 from greedyfool.runs.files import claim_folder, sha256_of
 from greedyfool.runs.folder import RunWriter, changed, locked
 from greedyfool.runs.plan import Audit, Plan
 from greedyfool.runs.ready_made import judge_ready_made
-from greedyfool.runs.records import MANIFEST, Manifest, Record, Run
+from greedyfool.runs.records import MANIFEST, Checks, Manifest, Record, Run
 
 
 class Watcher:
@@ -42,7 +42,7 @@ def carry_out(audit: Audit, watcher: Watcher, model: Model | None = None) -> Run
     if earlier is None:
         checks = run_checks(plan.model, plan.all_entries, plan.look, plan.settings, audit.skip_checks)
     else:
-        checks = Checks(**earlier.checks)
+        checks = earlier.checks
     manifest = plan.manifest(checks)
     with locked(audit.out):
         if claim_folder(audit.out, MANIFEST):  # asked again, now that nobody else can be writing
@@ -100,8 +100,8 @@ def _same_run(earlier: Manifest, now: Manifest, plan: Plan) -> Manifest:
         if before != after:
             raise changed(plan.audit.out, what, before, after)
     # A server or a Python file can change its weights without changing its name.
-    before, after = earlier.checks["fingerprint"], plan.look.fingerprint
-    comparable = earlier.checks["fingerprint_of"] == plan.look.identity and earlier.checks["repeatable"]
+    before, after = earlier.checks.fingerprint, plan.look.fingerprint
+    comparable = earlier.checks.fingerprint_of == plan.look.identity and earlier.checks.repeatable
     if comparable and (len(before) != len(after) or not np.allclose(before, after, atol=0.01)):
         raise changed(plan.audit.out, "model", "other scores for the first image", "new ones")
     return earlier

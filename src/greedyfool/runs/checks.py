@@ -20,6 +20,7 @@ from greedyfool.engine.settings import Settings
 from greedyfool.models.base import Model
 from greedyfool.models.tensors import InputFormat
 from greedyfool.runs.entries import Entry, sample
+from greedyfool.runs.records import Checks
 
 _SAMPLE = 48
 _WIDE_SAMPLE = 200  # for telling preprocessings apart
@@ -62,17 +63,6 @@ class FirstLook:
     @property
     def fingerprint(self) -> list[float]:
         return [round(float(value), 5) for value in self.reply.log_probs[0, :32]]
-
-
-@dataclass(frozen=True)
-class Checks:
-    scores: str
-    repeatable: bool
-    fingerprint: list[float]
-    fingerprint_of: str
-    queries_per_second: float | None = None
-    correct: int = 0
-    sampled: int = 0  # labelled images
 
 
 def run_checks(model: Model, entries: Sequence[Entry], look: FirstLook, settings: Settings, skip: bool) -> Checks:

@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import fields
+from dataclasses import asdict, fields
 from itertools import zip_longest
 from pathlib import Path
 
@@ -51,7 +51,7 @@ class RunWriter:
             leftover.unlink()
 
     def save_manifest(self) -> None:
-        write_json(self._path / MANIFEST, vars(self.manifest))
+        write_json(self._path / MANIFEST, asdict(self.manifest))
 
     def _check_inputs(self) -> None:
         lines = (

@@ -41,7 +41,7 @@ class Gate:
             f"{tally.unfinished:,} images are unfinished": tally.unfinished,
             f"{unsettled:,} searches were cut short or found nothing": unsettled,
             "only the method sparse looks for the least MulFactorLoss": manifest.settings["method"] != "sparse",
-            "bare labels give only a loose bound on the cost": manifest.checks["scores"] == "labels only",
+            "bare labels give only a loose bound on the cost": manifest.checks.scores == "labels only",
         }
         reasons = [reason for reason, applies in doubts.items() if applies]
         return Verdict("inconclusive", "; ".join(reasons)) if reasons else Verdict("pass", count)

@@ -8,18 +8,20 @@ from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from greedyfool.core.classes import Classes, imagenet_classes
 from greedyfool.core.errors import UsageError
 from greedyfool.engine.settings import Settings
 from greedyfool.models.base import Model, ModelOptions
 from greedyfool.models.loading import load_model, load_object, model_file, public_name
 from greedyfool.models.meter import Meter
-from greedyfool.runs.checks import Checks, FirstLook
+from greedyfool.runs.checks import FirstLook
 from greedyfool.runs.class_files import read_classes, read_groups
 from greedyfool.runs.entries import Entry, Say, labelled, sample, targeted
 from greedyfool.runs.files import sha256_of
 from greedyfool.runs.label_file import LabelFile
-from greedyfool.runs.records import Manifest
+from greedyfool.runs.records import Checks, Manifest
 from greedyfool.runs.sources import Source, find_sources
 
 # They change how fast a run goes or where, not what it finds.
@@ -127,7 +129,7 @@ class Plan:
             "checks": vars(checks),
             "versions": {"python": platform.python_version(), **dict(filter(None, map(_version, _PACKAGES)))},
         }
-        return Manifest(**json.loads(json.dumps(described)))  # as it will be read back
+        return msgspec.convert(json.loads(json.dumps(described)), Manifest)  # as it will be read back
 
 
 def _version(package: str) -> tuple[str, str] | None:

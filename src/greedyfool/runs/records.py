@@ -2,10 +2,12 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypedDict
+
+import msgspec
 
 from greedyfool.core.arrays import Pixels
 from greedyfool.core.classes import Classes
@@ -16,6 +18,7 @@ from greedyfool.perception.measures import read_pair
 FORMAT = 1
 MANIFEST = "run.json"
 RESULTS = "results.jsonl"
+_DAMAGE = (ValueError, KeyError, TypeError, msgspec.ValidationError)
 
 
 @dataclass(kw_only=True)
@@ -40,17 +43,11 @@ class Record(Outcome):
 
     @classmethod
     def parse(cls, line: bytes) -> Self:
-        values = json.loads(line)
-        values["status"] = Status(values["status"])
-        record = cls(**{name: values[name] for name in _FIELDS if name in values})
-        required: dict[str, Any] = {"number": int, "source": str, "queries": int, "seconds": int | float}
-        if record.status != Status.ERROR:
-            required |= {"label": int, "predicted": int, "benign": str, "size": list}
-        if record.status == Status.FOOLED:
-            required |= {"adversarial": str, "mulfactor_loss": int | float, "first_success": int}
-        for name, kind in required.items():
-            if not isinstance(getattr(record, name), kind):
-                raise ValueError(f"{name} is missing or of the wrong type")
+        record = msgspec.convert(json.loads(line), cls)  # json reads names that are not valid Unicode; msgspec does not
+        required = () if record.status == Status.ERROR else ("label", "predicted", "benign", "size")
+        for name in required + ("adversarial", "mulfactor_loss") * (record.status == Status.FOOLED):
+            if getattr(record, name) is None:
+                raise ValueError(f"it has no {name}")
         return record
 
     @property
@@ -58,7 +55,45 @@ class Record(Outcome):
         return [name for name in (self.benign, self.adversarial, self.attempt, self.jpeg) if name]
 
 
-_FIELDS = [field.name for field in fields(Record)]
+class StoredModel(TypedDict):
+    name: str
+    identity: str
+    backend: str
+    batch_size: int
+    preprocessing: str
+    preprocessing_assumed: bool
+    options: dict[str, Any]
+
+
+class StoredSettings(TypedDict):
+    method: str
+    method_sha256: str | None
+    gradients: bool
+    budget: int | None
+    ceiling: int
+    spend_all: bool
+    confidence: float
+    seed: int
+    groups: list[list[int]]
+    time_limit: float | None
+    full_size: bool
+    survive_jpeg: int | None
+    check_jpeg: list[int]
+    target: str | None
+    limit: int | None
+
+
+@dataclass(frozen=True)
+class Checks:
+    """What the checks before the run found."""
+
+    scores: str
+    repeatable: bool
+    fingerprint: list[float]  # some log-probabilities of one image
+    fingerprint_of: str
+    queries_per_second: float | None = None
+    correct: int = 0
+    sampled: int = 0  # labelled images
 
 
 @dataclass(kw_only=True)
@@ -66,12 +101,12 @@ class Manifest:
     """`run.json`."""
 
     format: int = FORMAT
-    model: dict[str, Any]  # its name, identity, back end, preprocessing and options
-    settings: dict[str, Any]
+    model: StoredModel
+    settings: StoredSettings
     class_count: int
     class_names: list[str] | None
     attacks: int  # planned
-    checks: dict[str, Any]
+    checks: Checks
     versions: dict[str, str]
     queries_spent: int = 0  # with the checks, and the images that a stop interrupted
 
@@ -87,10 +122,10 @@ class Run:
             values = json.loads((path / MANIFEST).read_bytes())
             if values["format"] > FORMAT:
                 raise UsageError(f"{path} has format {values['format']}, from a newer GreedyFool: upgrade to open it")
-            self.manifest = Manifest(**values)
+            self.manifest = msgspec.convert(values, Manifest)
         except UsageError:
             raise
-        except (ValueError, KeyError, TypeError) as error:
+        except _DAMAGE as error:
             raise UsageError(f"{path / MANIFEST} is damaged, or not GreedyFool's ({one_line(error)})") from None
 
     @cached_property
@@ -99,7 +134,7 @@ class Run:
 
     @property
     def method(self) -> str:
-        return str(self.manifest.settings["method"]) + " with gradients" * bool(self.manifest.settings["gradients"])
+        return self.manifest.settings["method"] + " with gradients" * self.manifest.settings["gradients"]
 
     def records(self) -> Iterator[Record]:
         return (record for _, record in self.located_records())
@@ -114,7 +149,7 @@ class Run:
                 try:
                     if line.strip():
                         yield offset, Record.parse(line)
-                except (ValueError, KeyError, TypeError) as error:
+                except _DAMAGE as error:
                     if line.endswith(b"\n"):
                         raise UsageError(
                             f"{self.path / RESULTS}, line {number} is damaged ({one_line(error)}): "

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 from greedyfool.core.errors import ImageError, ModelError, UsageError, one_line
 from greedyfool.core.images import read_image
@@ -17,7 +18,7 @@ from greedyfool.runs.files import sha256_of
 from greedyfool.runs.records import Record, Run
 
 
-def model_of(run: Run, named: str | None, given: dict[str, object]) -> Model:
+def model_of(run: Run, named: str | None, given: dict[str, Any]) -> Model:
     """The model that the user names, or else the run's own if loading it runs no code and opens no connection.
 
     `given` has the options that are to differ from the run's.
@@ -67,7 +68,7 @@ def _fault(run: Run, record: Record, model: Model, settings: Settings) -> str | 
     answers = [run.classes.title(answer) for answer in reply.log_probs.argmax(axis=1)]
     if (failing := goal.margin(reply.log_probs[1:]) >= 0).any():
         return f"it does not fool the model, which answers {answers[1 + failing.argmax()]}"
-    if run.manifest.checks["repeatable"] and not goal.right[reply.log_probs[0].argmax()]:
+    if run.manifest.checks.repeatable and not goal.right[reply.log_probs[0].argmax()]:
         return f"the model is already wrong on the benign image, which it takes for {answers[0]}"
     loss = mulfactor_loss(benign, changed)
     if not math.isclose(loss, record.mulfactor_loss, rel_tol=1e-6):

@@ -44,9 +44,8 @@ class _Walk:
         """Add to the estimate of the normal: random nudges that stay fooled lean its way."""
         height, width, channels = self.point.shape
         side = max(1, min(height, width) // _GRID)
-        signs = self._task.rng.choice(
-            np.array([-1, 1], np.float32), (_PROBES, -(-height // side), -(-width // side), channels)
-        )
+        grid = (_PROBES, -(-height // side), -(-width // side), channels)
+        signs = self._task.rng.choice(np.array([-1, 1], np.float32), grid)
         signs = signs.repeat(side, axis=1).repeat(side, axis=2)[:, :height, :width]
         # A nudge has to survive rounding to 8 bits.
         size = max(0.25 * np.sqrt(np.mean(self.point**2)), 2.0 / np.quantile(self._freedom, 0.9))

@@ -55,9 +55,8 @@ class _Descent:
         """What a level costs between two moves, as far as the values' range allows."""
         benign, terms = self._task.image.ravel()[values].astype(int), self._task.sensitivity.terms
         end = np.clip(end, -np.maximum(benign, 1), np.maximum(255 - benign, 1))
-        prices: Floats = np.abs(terms(values, end) - terms(values, start + 0 * end)) / np.maximum(
-            np.abs(end - start), 1
-        )
+        added = np.abs(terms(values, end) - terms(values, np.broadcast_to(start, values.shape)))
+        prices: Floats = added / np.maximum(np.abs(end - start), 1)
         return np.maximum(prices, 1e-6).astype(np.float32)
 
     def run(self, strides: Floats) -> Generator[Edits, Reply, None]:

@@ -90,12 +90,8 @@ class Market:
     def _restock(self, count: int) -> None:
         ladders = self.ladders
         idle = np.flatnonzero(ladders.probed & ~ladders.active)
-        keep = np.concatenate(
-            [
-                np.flatnonzero(ladders.active),
-                idle[largest(self._worth().max(axis=1)[idle], int(5 * count / self._lasting))],
-            ]
-        )
+        promising = idle[largest(self._worth().max(axis=1)[idle], int(5 * count / self._lasting))]
+        keep = np.concatenate([np.flatnonzero(ladders.active), promising])
         self.ladders = self.prospects.renew(ladders, keep, count, _OUTLOOK * self.rate, self.most_cost)
         self._previous = np.concatenate([self._previous[keep], np.zeros(len(self.ladders.atom) - len(keep), np.int32)])
         self._unstocked, self._stock = 0, min(self._stock + 6, count // 2)

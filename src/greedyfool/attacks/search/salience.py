@@ -32,7 +32,7 @@ class Salience:
     def estimate(self) -> Floats:
         """The standard deviation of every atom's slope."""
         if not self._seen:
-            return np.take(self._guess, self._kind).astype(np.float32)
+            return np.asarray(self._guess[self._kind], np.float32)
         atoms, slopes, responses = (np.concatenate(part)[-_MEMORY:] for part in zip(*self._seen, strict=True))
         self._seen = [(atoms, slopes, responses)]
         kinds, cells = self._kind[atoms], self._regions.cell[atoms]
