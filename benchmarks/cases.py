@@ -1,19 +1,26 @@
 """The models and images that the benchmarks share, and the store of their results as pixel edits."""
 
+import argparse
 import csv
 import json
 from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
 
 import numpy as np
 
 from greedyfool.core.edits import Edits
 from greedyfool.core.images import read_image
+from greedyfool.engine.loop import run
 from greedyfool.engine.settings import Job
 from greedyfool.models.base import ModelOptions
 from greedyfool.models.bundled import CIFAR10_CLASSES
 from greedyfool.models.loading import load_model
 
+BASELINES = Path(__file__).with_name("baselines")
 MOBILENET = "timm:mobilenetv3_small_100.lamb_in1k"
+
+_load = cache(load_model)
 
 
 @dataclass(frozen=True)
@@ -27,7 +34,7 @@ class Case:
         return self.model.startswith("timm:")
 
     def load(self, gradients=False):
-        return load_model(self.model, ModelOptions(size=224 if self.photos else None), gradients)
+        return _load(self.model, ModelOptions(size=224 if self.photos else None), gradients and not self.photos)
 
     def jobs(self, data, model, tuning=False, count=None):
         """Correctly classified images in a fixed random order. Tuning draws from the other half of each set."""
@@ -69,6 +76,25 @@ def _photos(data):
     return [(data / "nips2017/images" / row["file"], int(row["label"]), int(row["target"])) for row in rows]
 
 
+def parser(description):
+    made = argparse.ArgumentParser(description=description)
+    made.add_argument("data", type=Path, help="the folder with cifar10/ and nips2017/")
+    made.add_argument("--out", type=Path, default=Path("build/benchmarks"), help="where results are kept")
+    made.add_argument("--images", type=int, help="only the first so many of each case")
+    return made
+
+
+def run_case(arguments, case, variant, model, settings):
+    """Add each result to the variant's file as it ends. Images that are in it already are left out."""
+    path = (BASELINES if variant == "paper" else arguments.out) / case / f"{variant}.jsonl"
+    done = stored(path)
+    jobs = CASES[case].jobs(arguments.data, CASES[case].load(), count=arguments.images)
+    for job, result in run(model, [job for job in jobs if name_of(job) not in done], settings):
+        store(path, job, result)
+        print(case, variant, name_of(job), result.describe(), flush=True)
+    return stored(path)
+
+
 def name_of(job):
     return f"{job.image.parent.name}/{job.image.name}"
 
@@ -87,6 +113,7 @@ def store(path, job, result):
         "image": name_of(job),
         "status": result.status,
         "queries": result.queries,
+        "seconds": round(result.seconds, 2),
         "loss": result.mulfactor_loss,
         "trace": [(queries, float(f"{loss:.5g}")) for queries, loss in result.trace],
         "indices": indices.tolist(),

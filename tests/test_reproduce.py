@@ -49,7 +49,7 @@ def test_an_archives_pickle_cannot_run_code(tmp_path):
 
 
 def test_shards_add_up_to_a_page_with_verdicts(cli, page, tmp_path, monkeypatch):
-    tiny = replace(experiments.SIZES["quick"], photos=1, success_images=1, verdicts=True, budget=400)
+    tiny = replace(experiments.SIZES["quick"], photos=1, success_images=3, verdicts=True, budget=100)
     monkeypatch.setitem(experiments.SIZES, "paper", tiny)
     cifar = archive(tmp_path / "cifar.tar.gz", "test_batch.bin", batch_file("test_batch.bin"))
     save(tmp_path / "imagenet/a.png", photos(1, 256)[0])
@@ -68,9 +68,7 @@ def test_shards_add_up_to_a_page_with_verdicts(cli, page, tmp_path, monkeypatch)
     assert cli(*command, "--shard", "2/2").status == 0
     verdicts = {claim["item"]: claim["verdict"] for claim in json.loads((tmp_path / "out/claims.json").read_text())}
     assert [item for item, verdict in verdicts.items() if verdict == "not measured"] == ["Figure 6"]
-    assert (verdicts["Figure 2"], verdicts["Success"]) == (
-        "holds",
-        "does not hold",
-    )  # this budget starves the paper's method
+    assert verdicts["Figure 2"] == "holds"
+    assert verdicts["Success"] == "does not hold"  # this budget starves the paper's method
     page.goto((tmp_path / "out/report.html").as_uri())
     expect(page.locator("h2")).to_have_count(len(verdicts))

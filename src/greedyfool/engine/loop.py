@@ -113,7 +113,7 @@ def run(
                         slots.append(slot)
                 if not (waiting := [slot for slot in slots if slot.sent < slot.size]):
                     break
-                batch = _pack(waiting, model.batch_size)
+                batch = _pack(waiting, model)
                 on_batch(sum(map(len, batch.parts)))
                 flying.append((batch, executor.submit(_ask, model, batch.parts, batch.slots[0].kind[1])))
             if not flying:
@@ -135,9 +135,10 @@ def run(
             slot.close()
 
 
-def _pack(waiting: list[_Slot], room: int) -> _Batch:
+def _pack(waiting: list[_Slot], model: Model) -> _Batch:
     """Fill a batch from the oldest request and those of its kind."""
-    batch, kind = _Batch(), waiting[0].kind
+    assert waiting[0].request is not None
+    batch, kind, room = _Batch(), waiting[0].kind, model.rows_of(waiting[0].request.edits.base)
     for slot in [slot for slot in waiting if slot.kind == kind]:
         batch.slots.append(slot)
         batch.parts.append(slot.take(room))

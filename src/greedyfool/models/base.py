@@ -1,7 +1,6 @@
 """What the engine needs from any model."""
 
 import threading
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -14,14 +13,17 @@ import numpy as np
 from greedyfool.core.arrays import Pixels
 from greedyfool.core.classes import Classes
 from greedyfool.core.edits import Edits, Reply
-from greedyfool.core.errors import GreedyFoolError, ModelError, UsageError, one_line
-from greedyfool.core.images import MAX_PIXELS, with_channels
+from greedyfool.core.errors import GreedyFoolError, ImageError, ModelError, RunStoppedError, UsageError, one_line
+from greedyfool.core.images import with_channels
 from greedyfool.models.answers import as_table
 from greedyfool.models.geometry import Geometry, Size
 from greedyfool.models.meter import Booking, Meter
 from greedyfool.models.retries import with_retries
 from greedyfool.models.scores import ScoreKind, read_scores
 from greedyfool.models.tensors import InputFormat
+
+MAX_INPUT_PIXELS = 16_000_000  # a search holds some hundred bytes for each value
+_BATCH_VALUES = 40_000_000  # 256 images of 224 × 224
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,8 +62,8 @@ class ModelOptions:
         for name in ("size", "batch_size", "concurrency", "timeout", "rate_limit"):
             if getattr(self, name) is not None and not np.min(getattr(self, name)) > 0:
                 raise UsageError(f"--{name.replace('_', '-')} must be above 0")
-        if self.crop and self.crop[0] * self.crop[1] > MAX_PIXELS:
-            raise UsageError(f"--size is larger than the limit of {MAX_PIXELS // 10**6} megapixels")
+        if self.crop and self.crop[0] * self.crop[1] > MAX_INPUT_PIXELS:
+            raise UsageError(f"--size is larger than the limit of {MAX_INPUT_PIXELS // 10**6} megapixels")
 
     @property
     def crop(self) -> Size | None:
@@ -127,8 +129,8 @@ class Model(ABC):
         count = sum(map(len, parts))
 
         def attempt(retry: bool) -> Reply:
-            if wait := self.meter.book(count, retry):
-                time.sleep(wait)
+            if (wait := self.meter.book(count, retry)) and self.abandoned.wait(wait):
+                raise RunStoppedError("the run was stopped")
             if parts[0].gradient_of is not None:
                 return self._differentiate(parts)
             return self._read(self._run_reference(parts) if reference else self._run(parts), count)
@@ -149,9 +151,8 @@ class Model(ABC):
         replies = []
         for _, alike in groupby(inputs, key=np.shape):
             parts = [Edits.unchanged(image) for image in alike]
-            replies += [
-                self.answer(parts[n : n + self.batch_size], reference) for n in range(0, len(parts), self.batch_size)
-            ]
+            rows = self.rows_of(parts[0].base)
+            replies += [self.answer(parts[start : start + rows], reference) for start in range(0, len(parts), rows)]
         return Reply.joined(replies)
 
     def _read(self, answer: Any, count: int) -> Reply:
@@ -164,7 +165,17 @@ class Model(ABC):
 
     def prepare(self, photo: Pixels) -> Pixels:
         """A photo after the model's own resize and crop."""
-        return self.geometry.model_input(with_channels(photo, self.channels))
+        pixels = self.geometry.model_input(with_channels(photo, self.channels))
+        if pixels.shape[0] * pixels.shape[1] > MAX_INPUT_PIXELS:
+            raise ImageError(
+                f"the model would get {pixels.shape[1]} × {pixels.shape[0]} pixels, over the limit of "
+                f"{MAX_INPUT_PIXELS // 10**6} megapixels: give its real input size with --size"
+            )
+        return pixels
+
+    def rows_of(self, image: Pixels) -> int:
+        """How many images like this one go into a batch."""
+        return max(1, min(self.batch_size, _BATCH_VALUES // image.size))
 
     def describe_input(self) -> str:
         return f"{self.geometry.describe()}; {self.input_format.describe() if self.input_format else '8-bit pixels'}"

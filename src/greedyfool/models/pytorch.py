@@ -51,6 +51,9 @@ class TorchModel(Model):
         self._dtype = next((p.dtype for p in module.parameters() if p.is_floating_point()), torch.float32)
 
         on_cpu = self._device.type == "cpu"
+        self._layout = torch.preserve_format
+        if on_cpu and self.input_format.channels_first:
+            self._try_channels_last()
         streams = options.concurrency or usable_cores()
         fast = self._compile(streams) if on_cpu and options.backend == "auto" else None
         self._fast = fast
@@ -61,6 +64,14 @@ class TorchModel(Model):
         self.geometry, self.channels = Geometry(self._signature.size), self._signature.channels
         self.preprocessing_assumed = not options.states_preprocessing
         self.identity = _weights_hash(module)
+
+    def _try_channels_last(self) -> None:
+        """Convolutions on a CPU are up to three times as fast so, but a module that calls `view` may refuse it."""
+        self._layout = torch.channels_last
+        try:
+            self._on_module(self._signature.samples()[0])
+        except Exception:
+            self._layout = torch.preserve_format
 
     def _compile(self, streams: int) -> OpenVinoRunner | None:
         samples = self._signature.samples()
@@ -110,6 +121,7 @@ class TorchModel(Model):
 
     def _forward(self, batch: Tensor) -> Tensor:
         count, fixed = len(batch), self._signature.fixed_batch
+        batch = batch.to(memory_format=self._layout)
         if fixed:
             batch = batch[torch.arange(-(-count // fixed) * fixed) % count]
         return torch.cat(

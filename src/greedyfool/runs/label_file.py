@@ -34,9 +34,9 @@ class Row(NamedTuple):
 class LabelFile:
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._rows: dict[str, list[Row]] = defaultdict(list)  # by file name, in lower case
+        self._rows: dict[str, list[Row]] = defaultdict(list)  # by path, in lower case
         for row in self._read(read_text(path)):
-            self._rows[_parts(row.file)[-1].casefold()].append(row)
+            self._rows[_plain(row.file).casefold()].append(row)
 
     def _read(self, text: str) -> Iterator[Row]:
         reader = None
@@ -104,23 +104,15 @@ class LabelFile:
         return assigned, sum(map(len, self._rows.values())) - len(owners)
 
     def _rows_for(self, source: Source) -> list[Row]:
-        """The rows that spell the most of its path. Letter case and the extension count only to break a tie."""
-        ours = _parts(os.path.abspath(source.path))  # noqa: PTH100 - a link keeps its own name
-        for name in (ours[-1], ours[-1].rpartition(".")[0]):
-            rows = self._rows.get(name.casefold(), [])
-            fits = [_fit(_parts(row.file), [*ours[:-1], name]) for row in rows]
-            if rows and (best := max(fits))[0]:
-                return [row for row, fit in zip(rows, fits, strict=True) if fit == best]
+        """The rows that spell the most of its path. Letter case counts only to break a tie."""
+        path = _plain(os.path.abspath(source.path))  # noqa: PTH100 - a link keeps its own name
+        for parts in (path.split("/"), path.rpartition(".")[0].split("/")):
+            for end in ("/".join(parts[start:]) for start in range(len(parts))):
+                if rows := self._rows.get(end.casefold()):
+                    return [row for row in rows if _plain(row.file) == end] or rows
         raise UsageError(f"{self._path} has no row for {source.path}")
 
 
-def _parts(path: str) -> list[str]:
+def _plain(path: str) -> str:
     parts = unicodedata.normalize("NFC", path).replace("\\", "/").split("/")
-    return [part for part in parts if part not in ("", ".", "..")] or [""]
-
-
-def _fit(written: list[str], actual: list[str]) -> tuple[int, bool]:
-    """How many parts match, or 0 if the written path is not the end of the actual one; and if the case matches."""
-    end = actual[-len(written) :]
-    alike = [part.casefold() for part in written] == [part.casefold() for part in end]
-    return len(written) * alike, written == end
+    return "/".join(part for part in parts if part not in ("", ".", ".."))

@@ -1,6 +1,8 @@
 """The two CIFAR-10 classifiers that ship with the package. `MODEL_CARD.md` describes them."""
 
+import shutil
 from dataclasses import replace
+from importlib.util import find_spec
 from pathlib import Path
 
 from greedyfool.core.errors import require
@@ -12,10 +14,10 @@ BUNDLED = {"cifar10-densenet": "densenet", "cifar10-small": "small"}
 
 
 def load_bundled(name: str, options: ModelOptions, gradients: bool) -> Model:
-    """The ONNX form, which needs no PyTorch, unless gradients or a named device call for the module."""
+    """The ONNX form, which needs no PyTorch, unless gradients or a GPU call for the module."""
     options = replace(options, size=options.size or 32, classes=options.classes or CIFAR10_CLASSES)
     model: Model
-    if gradients or options.device not in (None, "cpu"):
+    if gradients or (options.device != "cpu" if options.device else _has_gpu()):
         require("torch", "torch")
         from greedyfool.models.bundled.networks import pretrained
         from greedyfool.models.pytorch import TorchModel
@@ -26,3 +28,8 @@ def load_bundled(name: str, options: ModelOptions, gradients: bool) -> Model:
     model.preprocessing_assumed = False
     model.identity = name
     return model
+
+
+def _has_gpu() -> bool:
+    """PyTorch takes seconds to import, so it is asked only where NVIDIA's driver is installed."""
+    return bool(shutil.which("nvidia-smi") and find_spec("torch") and require("torch", "torch").cuda.is_available())

@@ -73,9 +73,9 @@ class ServedModel(Model):
             if self._binary is None:
                 try:
                     outputs, self._binary = self._wire.infer(self._input, batch, binary=True), True
+                    return outputs
                 except (RejectedError, ServerFaultError):
-                    outputs, self._binary = self._wire.infer(self._input, batch, binary=False), False
-                return outputs
+                    self._binary = False
         return self._wire.infer(self._input, batch, self._binary)
 
     def _scores(self, outputs: dict[str, Array]) -> Array:

@@ -1,0 +1,48 @@
+"""Rounded scores, top-5 answers and bare labels against exact scores, and against Foolbox's HopSkipJump."""
+
+import numpy as np
+from cases import CASES, parser, run_case
+from peer_attacks import hop_skip_jump, ladder
+
+import greedyfool
+from greedyfool.core.statistics import geometric_mean
+from greedyfool.engine.settings import Settings
+from greedyfool.report.pages import with_interval
+
+FORMS = {
+    "rounded": lambda probabilities: probabilities.round(3),
+    "top5": lambda probabilities: np.where(probabilities >= np.sort(probabilities)[:, -5:-4], probabilities, 0),
+    "labels": lambda probabilities: probabilities.argmax(axis=1),
+}
+
+command = parser(__doc__)
+command.add_argument("case", choices=CASES)
+command.add_argument("forms", nargs="+", choices=FORMS)
+arguments = command.parse_args()
+exact = CASES[arguments.case].load()
+arguments.out /= "coarse"
+
+for form in arguments.forms:
+    model = greedyfool.load_model(
+        lambda images, form=form: FORMS[form](
+            np.exp(exact.answer([greedyfool.Edits.of_images(images[0], images)]).log_probs)
+        ),
+        classes=exact.classes.count,
+        batch_size=exact.batch_size,
+        concurrency=exact.concurrency,
+    )
+    model.geometry = exact.geometry
+    if form == "labels":
+        ours = run_case(arguments, arguments.case, form, model, Settings(budget=5000))
+        peer = Settings(method=ladder(hop_skip_jump, [64], 5000), budget=5000)
+        against, theirs = "HopSkipJump", run_case(arguments, arguments.case, "HopSkipJump", model, peer)
+    else:
+        ours = run_case(arguments, arguments.case, form, model, Settings())
+        against, theirs = "exact scores", run_case(arguments, arguments.case, "exact", exact, Settings())
+    both = [image for image in ours if ours[image]["loss"] and theirs[image]["loss"]]
+    loss = geometric_mean([ours[image]["loss"] / theirs[image]["loss"] for image in both]).as_json()
+    queries = sum(row["queries"] for row in ours.values()) / sum(theirs[image]["queries"] for image in ours)
+    fooled = sum(row["status"] == "fooled" for row in ours.values())
+    print(
+        f"== {form}: fooled {fooled} of {len(ours)}; against {against}, loss × {with_interval(loss)}, queries × {queries:.2f}"
+    )

@@ -1,0 +1,138 @@
+"""The peers' own code, on a model that rounds each image to 8 bits and sends it through the engine.
+
+The engine counts every query and keeps the cheapest success among all of them, not just the peer's final answer.
+"""
+
+import os
+import random
+from functools import partial
+
+import numpy as np
+import torch
+
+import greedyfool
+from greedyfool import Edits
+
+os.environ.setdefault("TQDM_DISABLE", "1")
+
+
+class Spent(BaseException):
+    """One rung of a ladder has used its queries."""
+
+
+class Counted(torch.nn.Module):
+    """Float NCHW images in [0, 1] to log-probabilities, with a gradient if one is wanted."""
+
+    def __init__(self, task, ask, queries):
+        super().__init__()
+        self.task, self._ask, self._left, self.fooled = task, ask, queries, False
+        self.anchor = torch.nn.Parameter(torch.zeros(1))  # the peers read the device from a parameter
+
+    def ask(self, images, objective=None):
+        edits = Edits.of_images(self.task.image, 255 * images.detach().permute(0, 2, 3, 1).numpy())
+        if not self._left:
+            raise Spent
+        reply = self._ask(edits[: self._left] if objective is None else edits.with_gradient(objective))
+        self.fooled |= reply.fooled.any()
+        if len(edits) > self._left:
+            raise Spent
+        self._left -= len(edits)
+        return reply
+
+    def forward(self, images):
+        return _Answer.apply(images, self)
+
+
+class _Answer(torch.autograd.Function):
+    @staticmethod
+    def forward(context, images, model):
+        context.images, context.model = images.detach().clone(), model
+        return torch.from_numpy(model.ask(images).log_probs).float()
+
+    @staticmethod
+    def backward(context, weights):
+        gradients = context.model.ask(context.images, lambda _: weights.double().numpy()).gradients
+        return 255 * torch.from_numpy(gradients).float().permute(0, 3, 1, 2), None
+
+
+def ladder(attack, rungs, queries):
+    """Each rung gets all the queries. The rungs rise in size, so the climb ends one rung after the first success."""
+
+    @greedyfool.calling
+    def climb(task, ask):
+        image, label = torch.tensor(task.image).permute(2, 0, 1)[None] / 255, torch.tensor([task.goal.label])
+        successes = 0
+        for rung in rungs:
+            model = Counted(task, ask, queries).eval()
+            for seed in (random.seed, np.random.seed, torch.manual_seed):
+                seed(0)
+            try:
+                attack(model, image, label, rung, queries)
+            except Spent:
+                pass
+            successes += model.fooled
+            if successes == 2:
+                return
+
+    return climb
+
+
+def square(model, image, label, levels, queries):
+    import torchattacks
+
+    torchattacks.Square(model, eps=levels / 255, n_queries=queries)(image, label)
+
+
+def one_pixel(model, image, label, pixels, queries):
+    import torchattacks
+
+    torchattacks.OnePixel(model, pixels=pixels, steps=queries, popsize=50)(image, label)
+
+
+def pixle(model, image, label, side, queries):
+    import torchattacks
+
+    sides = {"x_dimensions": (side, side), "y_dimensions": (side, side)}
+    torchattacks.Pixle(model, **sides, restarts=queries // 20, max_iterations=20)(image, label)
+
+
+def simba(kind, model, image, label, step, queries):
+    from art.attacks.evasion import SimBA
+    from art.estimators.classification import BlackBoxClassifierNeuralNetwork
+
+    def predict(images):
+        return model(torch.from_numpy(images)).exp().numpy()
+
+    shape, classes = tuple(image.shape[1:]), model.task.goal.classes
+    classifier = BlackBoxClassifierNeuralNetwork(predict, shape, classes, channels_first=True, clip_values=(0, 1))
+    # The frequencies of SimBA's authors: all of them for CIFAR-10, and the lowest 28 for ImageNet.
+    bands = {"freq_dim": 32, "stride": 1} if shape[1] == 32 else {"freq_dim": 28, "stride": 7}
+    SimBA(classifier, attack=kind, max_iter=queries, epsilon=step, verbose=False, **bands).generate(image.numpy())
+
+
+def fmn_l1(model, image, label, steps, _):
+    from adv_lib.attacks import fmn
+
+    fmn(model, image, label, norm=1, steps=steps)
+
+
+def perc_al(model, image, label, steps, _):
+    from adv_lib.attacks import perc_al
+
+    perc_al(model, image, label, num_classes=model.task.goal.classes, max_iterations=steps)
+
+
+def hop_skip_jump(model, image, label, steps, _):
+    import foolbox
+
+    foolbox.attacks.HopSkipJumpAttack(steps=steps).run(foolbox.PyTorchModel(model, (0, 1), "cpu"), image, label)
+
+
+SCORE_BASED = {
+    "Square": (square, (1, 2, 4, 8, 16)),
+    "OnePixel": (one_pixel, (1, 3, 5, 10, 25)),
+    "Pixle": (pixle, (1, 2, 4, 8)),
+    "SimBA-pixel": (partial(simba, "px"), (0.03, 0.1, 0.2, 0.5)),
+    "SimBA-DCT": (partial(simba, "dct"), (0.05, 0.2, 0.5)),
+}
+GRADIENT_BASED = {"FMN-L1": (fmn_l1, (500,)), "PerC-AL": (perc_al, (500,))}

@@ -1,0 +1,226 @@
+"""Rates, times and memory, each ratio measured side by side. Run it on an idle machine."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import skimage.data
+from cases import CASES, parser
+
+import greedyfool
+from greedyfool.core.images import read_image, resize, to_pil
+from greedyfool.engine.loop import run
+from greedyfool.engine.settings import Settings
+from greedyfool.models.runtimes import usable_cores
+
+sys.path.append(str(Path(__file__).parents[1] / "tests"))  # the servers and the proxy
+
+
+def timed(function, *arguments):
+    started = time.perf_counter()
+    value = function(*arguments)
+    return time.perf_counter() - started, value
+
+
+def command(*arguments, **options):
+    """Seconds, and peak megabytes. GNU time starts it, so that this process's memory is not counted."""
+    call = ["time", "-f", "%e %M", sys.executable, "-m", "greedyfool", *map(str, arguments)]
+    seconds, kilobytes = subprocess.run(call, capture_output=True, text=True, **options).stderr.split()[-2:]
+    return float(seconds), round(int(kilobytes) / 1000)
+
+
+def attack(out, *flags):
+    return "attack", arguments.data / "cifar10", "--model", "cifar10-small", "--out", scratch / out, *flags
+
+
+def bare_rate(model, image, seconds=3):
+    """The best of some batch sizes on the model's fastest back end, with the tensors ready."""
+    runner, rates = getattr(model, "_fast", None) or model._runner, []
+    for size in (4, 8):
+        batch = model.input_format.batch([greedyfool.Edits.unchanged(image, size)])
+        runner(batch)
+
+        def stream(_, batch=batch):
+            started, count = time.perf_counter(), 0
+            while time.perf_counter() - started < seconds:
+                count += len(runner(batch))
+            return count / (time.perf_counter() - started)
+
+        with ThreadPoolExecutor(usable_cores()) as pool:
+            rates.append(sum(pool.map(stream, range(usable_cores()))))
+    return max(rates)
+
+
+def rates():
+    for name, count, budget in (("small", 16, None), ("densenet", 4, None), ("inception", 2, 400)):
+        model = CASES[name].load()
+        jobs = CASES[name].jobs(arguments.data, model, count=count)
+        bare, own_time = bare_rate(model, model.prepare(read_image(jobs[0].image))), time.thread_time()
+        seconds, results = timed(list, run(model, jobs, Settings(budget=budget)))
+        rate, share = sum(r.queries for _, r in results) / seconds, (time.thread_time() - own_time) / seconds
+        print(
+            f"{name}: {rate:.0f} queries/s, {rate / bare:.0%} of the bare {bare:.0f}; search and engine {share:.0%} of wall time"
+        )
+
+
+def plain_pytorch():
+    import torch
+
+    from greedyfool.models.bundled.networks import pretrained
+
+    with torch.no_grad():
+        network, batch = pretrained("densenet"), torch.rand(200, 3, 32, 32)
+        seconds = min(timed(network, batch)[0] for _ in range(3))
+    print(
+        f"12,000 queries of densenet in plain PyTorch at batch 200: {60 * seconds:.0f} s (60 times the best of 3 batches)"
+    )
+
+
+def rounds():
+    """The time inside the search's generator."""
+    model = CASES["mobilenet"].load()
+    for method in ("sparse", "smooth"):
+        times = []
+
+        def clocked(task, attack=Settings(method=method).attack, times=times):
+            search, reply = attack(task), None
+            while True:
+                started = time.thread_time()
+                try:
+                    edits = search.send(reply)
+                except StopIteration:
+                    return
+                times.append(time.thread_time() - started)
+                reply = yield edits
+
+        list(run(model, CASES["mobilenet"].jobs(arguments.data, model, count=2), Settings(method=clocked)))
+        print(
+            f"{method} at 224: a round takes {1000 * np.median(times):.1f} ms (median), {1000 * np.mean(times):.1f} ms (mean)"
+        )
+
+
+def memory():
+    few, many = (command(*attack(f"memory{count}", "--limit", count, "--budget", 60)) for count in (100, 1000))
+    print(f"100 images at 60 queries: {few[0]} s, {few[1]} MB; 1,000: {many[0]} s, {many[1]} MB")
+    for count in (100, 1000):
+        folder = scratch / f"memory{count}"
+        calls = {
+            "resume": attack(folder, "--limit", count, "--budget", 60),
+            "verify": ("verify", folder),
+            "report": ("report", folder),
+            "compare": ("compare", folder, shutil.copytree(folder, f"{folder}b"), "--out", f"{folder}c"),
+        }
+        print(f"{count} images:", ", ".join(f"{name} {command(*call)[0]} s" for name, call in calls.items()))
+
+
+def large_inputs():
+    benign = resize(skimage.data.astronaut(), (3000, 4000))
+    for name, pixels in (("a.bmp", benign), ("b.bmp", benign ^ 1)):
+        to_pil(pixels).save(scratch / name)
+    print(
+        f"12 megapixels, every value changed: mulfactor_loss {timed(greedyfool.mulfactor_loss, benign, benign ^ 1)[0]:.2f} s;",
+        end=" ",
+    )
+    print("score {} s, {} MB".format(*command("score", scratch / "a.bmp", scratch / "b.bmp")))
+    (scratch / "long.csv").write_text("file,label\n" + "some/folder/0123456789.png,automobile\n" * 1_000_001)
+    print(
+        "refusing a million and one rows: {} s, {} MB".format(
+            *command(*attack("long", "--labels", scratch / "long.csv"))
+        )
+    )
+    to_pil(np.zeros((10_001, 10_000, 1), np.uint8)).save(scratch / "huge.png")
+    print("refusing 100 megapixels: {} s, {} MB".format(*command("attack", scratch / "huge.png", *attack("huge")[2:])))
+    print("--help: {} s".format(*command("--help")))
+
+
+def large_report():
+    """A real run of 100 images, its lines repeated a hundred times."""
+    from playwright.sync_api import sync_playwright
+
+    folder = scratch / "report"
+    command(*attack(folder, "--limit", 100, "--budget", 150))
+    records = list(map(json.loads, (folder / "results.jsonl").read_text().splitlines()))
+    lines = [json.dumps(records[n % 100] | {"number": n, "source": f"photos/{n}.png"}) + "\n" for n in range(10_000)]
+    (folder / "results.jsonl").write_text("".join(lines))
+    (folder / "run.json").write_text(json.dumps(json.loads((folder / "run.json").read_text()) | {"attacks": 10_000}))
+    seconds, megabytes = command("report", folder)
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        opening, _ = timed(page.goto, (folder / "report.html").as_uri())
+    size = (folder / "report.html").stat().st_size / 1e6
+    print(f"report of 10,000: built in {seconds} s with {megabytes} MB, {size:.1f} MB large, opens in {opening:.2f} s")
+
+
+def kills():
+    from support.samples import findings
+
+    flags, rng, finished, lost, landed = ("--limit", 200, "--budget", 60), np.random.default_rng(0), set(), 0, 0
+    results = scratch / "killed/results.jsonl"
+    for _ in range(20):
+        process = subprocess.Popen(
+            [sys.executable, "-m", "greedyfool", *map(str, attack("killed", *flags))], stderr=subprocess.DEVNULL
+        )
+        time.sleep(rng.uniform(0.4, 1.5))
+        landed += process.poll() is None
+        process.kill()
+        process.wait()
+        lines = set(results.read_text().split("\n")[:-1]) if results.exists() else set()
+        lost, finished = lost + len(finished - lines), lines
+    for name in ("killed", "whole"):
+        command(*attack(name, *flags))
+    same = findings(scratch / "killed") == findings(scratch / "whole")
+    print(
+        f"{landed} kills, with {len(finished)} images finished by the last: {lost} lost; same as an unbroken run: {same}"
+    )
+
+
+def served():
+    from support.proxy import Proxy
+    from support.servers import ModelServer
+
+    server, jobs = ModelServer("kserve", scratch), CASES["small"].jobs(arguments.data, CASES["small"].load())
+    flags = {"size": 32, "layout": "nchw", "dtype": "float32"}
+    try:
+        with Proxy(server.url, latency=0.05) as proxy:
+            model = greedyfool.load_model(f"{proxy.url}/v2/models/small", **flags)
+            direct = greedyfool.load_model(f"{server.url}/v2/models/small", **flags)
+            request = [greedyfool.Edits.unchanged(read_image(jobs[0].image), 16)]
+            single = 16 * 40 / timed(lambda: [model.answer(request) for _ in range(40)])[0]
+            with ThreadPoolExecutor(8) as pool:
+                limit = 16 * 400 / timed(list, pool.map(lambda _: direct.answer(request), range(400)))[0]
+            seconds, results = timed(list, run(model, jobs, Settings()))
+    finally:
+        server.kill()
+    rate = sum(result.queries for _, result in results) / seconds
+    print(
+        f"KServe behind 50 ms: {rate:.0f} queries/s, {rate / single:.1f} times one request at a time ({single:.0f}),",
+        end=" ",
+    )
+    print(f"{rate / limit:.0%} of the server's own limit ({limit:.0f})")
+
+
+def workers():
+    flags = ("--model", "cifar10-densenet", "--limit", 16, "--budget", 500, "--skip-checks")
+    one, _ = command(*attack("one", *flags), env=os.environ | {"OMP_NUM_THREADS": "1"})
+    two, _ = command(*attack("two", *flags, "--workers", 2))
+    print(f"one one-core worker {one} s, two {two} s, start-up included: {one / two:.2f} times")
+
+
+PARTS = {
+    part.__name__: part
+    for part in (rates, plain_pytorch, rounds, memory, large_inputs, large_report, kills, served, workers)
+}
+line = parser(__doc__)
+line.add_argument("parts", nargs="+", choices=PARTS)
+arguments = line.parse_args()
+with tempfile.TemporaryDirectory() as temporary:
+    scratch = Path(temporary)
+    for name in arguments.parts:
+        PARTS[name]()
