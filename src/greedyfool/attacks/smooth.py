@@ -51,6 +51,8 @@ def _roll(task: Task, pace: Pace, haze: Floats | None = None) -> Search:
         margin = task.goal.margin(reply.log_probs)[0] + task.safety
         # The boundary is reached on a schedule: a change that gets there on few slopes is large and misleads.
         planned = whole_margin * (max(0, 1 - ((pace.spent - started) / horizon) ** 1.3) - 0.005)
+        if not pace.succeeded and pace.spent > horizon:
+            ball.reach = min(255, ball.reach * 2 ** (queries / min(horizon, task.budget / 10)))
         if thickness:
             thickness = max(0.0, min(thickness + 0.03 * np.clip(margin - 1, -3, 1), 1.2))
             ball.step(max(min(margin, 3), 0) / 2 + whole_margin * queries / horizon, whole_margin, False)
@@ -68,7 +70,7 @@ def _schedule(task: Task) -> tuple[int, float, float, float]:
         return 1, min(20, task.budget / 2), 60, 0.03
     values, effort = task.image.size, 1 if task.goal.target is None else 3
     horizon = min(20 * effort * values ** (1 / 3), task.budget / 2)
-    return 16 if values < 10_000 else 48, horizon, 30 * effort * values**0.25, 0.14
+    return 16 if values < 10_000 else 48, horizon, 45 * effort * values**0.2, 0.115
 
 
 def _shrunk(task: Task, change: Floats, cost: float, places: Floats) -> Edits:

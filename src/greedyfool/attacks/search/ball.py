@@ -25,7 +25,7 @@ class Ball:
     def __init__(self, task: Task) -> None:
         self._task, self._ripples = task, Ripples(task.sensitivity)
         blocks = self._ripples.blocks
-        self._salience = Salience(blocks, Regions(blocks))
+        self._salience = Salience(blocks, Regions(blocks), gain_share=0.7)
         self._tile = (blocks.y // _TILE * -(-blocks.shape[1] // _TILE) + blocks.x // _TILE).astype(np.intp)
         self._room = np.ones(self._tile.max() + 1, np.float32)  # in each tile: less where the change is strong
         self._atoms: Ints = np.zeros(0, int)
@@ -34,6 +34,7 @@ class Ball:
         self._queue: Ints = np.zeros(0, int)  # atoms to probe next
         self._rounds = 0
         self.radius = 0.0
+        self.reach = 30.0  # levels
 
     def change(self) -> Floats:
         return self._ripples.change(self._atoms, self._amount[self._atoms])
@@ -95,7 +96,11 @@ class Ball:
         else:
             self.radius = max(need, 1e-3) / steepness
 
-        moved = self.radius * direction - amount
+        # A slope holds for a few dozen levels at most. Rather than push an atom past that, wait for more atoms.
+        reach = self.reach * self._ripples.price[atoms] / self._ripples.blocks.side[atoms] ** 0.6
+        reached = np.clip(self.radius * direction, -reach, reach)
+        self.radius = float(np.linalg.norm(reached))
+        moved = reached - amount
         self._amount[atoms] += moved
         levels = np.sqrt(
             np.bincount(tile, np.square(moved / self._ripples.price[atoms] * self._ripples.blocks.side[atoms]))

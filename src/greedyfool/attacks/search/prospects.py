@@ -15,7 +15,7 @@ class Prospects:
     def __init__(self, canvas: Canvas, rng: np.random.Generator) -> None:
         self._canvas, self._rng = canvas, rng
         self._regions = Regions(canvas.blocks)
-        self._salience = Salience(canvas.blocks, self._regions)
+        self._salience = Salience(canvas.blocks, self._regions, gain_share=0.3)
         self.forecast = Forecast(canvas.image, canvas.blocks, self._regions)
         self.scale = self._salience.estimate()
         self.widest = 1  # blocks cost more than single values for the same gain, so they wait until those fall short

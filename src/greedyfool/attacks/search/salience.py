@@ -8,15 +8,15 @@ from greedyfool.core.arrays import Floats, Ints
 
 _MEMORY = 2000  # probes
 _CHANNEL_GUESS = np.array([1.3, 1.6, 1.0], np.float32)
-_GAIN_SHARE = 0.3  # the weight of a probe's own gain beside the response of all the scores
 _HOPE = 0.3  # what has not been seen counts as this much stronger, so that it gets a look
 
 
 class Salience:
     """The typical size of an atom's slope: a factor for its size and channel, one for its parity, and a map."""
 
-    def __init__(self, blocks: Blocks, regions: Regions) -> None:
-        self._regions = regions
+    def __init__(self, blocks: Blocks, regions: Regions, gain_share: float) -> None:
+        """`gain_share` is the weight of a probe's own gain beside the response of all the scores."""
+        self._regions, self._gain_share = regions, gain_share
         # Strided layers favour some rows and columns.
         parity = np.where(blocks.side == 1, blocks.y % 2 * 2 + blocks.x % 2, 4)
         self._kind = (np.log2(blocks.side).astype(np.intp) * 3 + blocks.channel) * 5 + parity
@@ -40,7 +40,7 @@ class Salience:
         typical = slopes.mean() + 1e-12 if slopes.size else 1.0
         sizes = (slopes + 1e-12) / typical
         if responses.any():
-            sizes = _GAIN_SHARE * sizes + (1 - _GAIN_SHARE) * responses / responses.mean()
+            sizes = self._gain_share * sizes + (1 - self._gain_share) * responses / responses.mean()
 
         # Each factor in turn explains what the others leave.
         by_kind = np.ones(len(self._guess))
