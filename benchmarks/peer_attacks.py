@@ -5,7 +5,10 @@ The engine counts every query and keeps the cheapest success among all of them, 
 
 import os
 import random
+import sys
+from contextlib import suppress
 from functools import partial
+from unittest.mock import Mock
 
 import numpy as np
 import torch
@@ -14,6 +17,7 @@ import greedyfool
 from greedyfool import Edits
 
 os.environ.setdefault("TQDM_DISABLE", "1")
+sys.modules["visdom"] = Mock()  # adv-lib imports this plotting client, which nothing here uses
 
 
 class Spent(BaseException):
@@ -66,10 +70,8 @@ def ladder(attack, rungs, queries):
             model = Counted(task, ask, queries).eval()
             for seed in (random.seed, np.random.seed, torch.manual_seed):
                 seed(0)
-            try:
+            with suppress(Spent):
                 attack(model, image, label, rung, queries)
-            except Spent:
-                pass
             successes += model.fooled
             if successes == 2:
                 return

@@ -66,7 +66,7 @@ def rates():
         seconds, results = timed(list, run(model, jobs, Settings(budget=budget)))
         rate, share = sum(r.queries for _, r in results) / seconds, (time.thread_time() - own_time) / seconds
         print(
-            f"{name}: {rate:.0f} queries/s, {rate / bare:.0%} of the bare {bare:.0f}; search and engine {share:.0%} of wall time"
+            f"{name}: {rate:.0f} queries/s, {rate / bare:.0%} of the bare {bare:.0f}; search {share:.0%} of wall time"
         )
 
 
@@ -78,18 +78,16 @@ def plain_pytorch():
     with torch.no_grad():
         network, batch = pretrained("densenet"), torch.rand(200, 3, 32, 32)
         seconds = min(timed(network, batch)[0] for _ in range(3))
-    print(
-        f"12,000 queries of densenet in plain PyTorch at batch 200: {60 * seconds:.0f} s (60 times the best of 3 batches)"
-    )
+    print(f"densenet in plain PyTorch, 12,000 queries at batch 200: {60 * seconds:.0f} s (from the best of 3)")
 
 
 def rounds():
     """The time inside the search's generator."""
     model = CASES["mobilenet"].load()
     for method in ("sparse", "smooth"):
-        times = []
+        times, attack = [], Settings(method=method).attack
 
-        def clocked(task, attack=Settings(method=method).attack, times=times):
+        def clocked(task, attack=attack, times=times):
             search, reply = attack(task), None
             while True:
                 started = time.thread_time()
@@ -101,9 +99,7 @@ def rounds():
                 reply = yield edits
 
         list(run(model, CASES["mobilenet"].jobs(arguments.data, model, count=2), Settings(method=clocked)))
-        print(
-            f"{method} at 224: a round takes {1000 * np.median(times):.1f} ms (median), {1000 * np.mean(times):.1f} ms (mean)"
-        )
+        print(f"{method} at 224, a round: median {1000 * np.median(times):.1f} ms, mean {1000 * np.mean(times):.1f}")
 
 
 def memory():
@@ -124,8 +120,9 @@ def large_inputs():
     benign = resize(skimage.data.astronaut(), (3000, 4000))
     for name, pixels in (("a.bmp", benign), ("b.bmp", benign ^ 1)):
         to_pil(pixels).save(scratch / name)
+    seconds, _ = timed(greedyfool.mulfactor_loss, benign, benign ^ 1)
     print(
-        f"12 megapixels, every value changed: mulfactor_loss {timed(greedyfool.mulfactor_loss, benign, benign ^ 1)[0]:.2f} s;",
+        f"12 megapixels, every value changed: mulfactor_loss {seconds:.2f} s;",
         end=" ",
     )
     print("score {} s, {} MB".format(*command("score", scratch / "a.bmp", scratch / "b.bmp")))
@@ -176,9 +173,7 @@ def kills():
     for name in ("killed", "whole"):
         command(*attack(name, *flags))
     same = findings(scratch / "killed") == findings(scratch / "whole")
-    print(
-        f"{landed} kills, with {len(finished)} images finished by the last: {lost} lost; same as an unbroken run: {same}"
-    )
+    print(f"{landed} kills, {len(finished)} images finished by the last: {lost} lost; as if unbroken: {same}")
 
 
 def served():
@@ -200,7 +195,7 @@ def served():
         server.kill()
     rate = sum(result.queries for _, result in results) / seconds
     print(
-        f"KServe behind 50 ms: {rate:.0f} queries/s, {rate / single:.1f} times one request at a time ({single:.0f}),",
+        f"KServe behind 50 ms: {rate:.0f}/s, {rate / single:.1f} times one request at a time ({single:.0f}),",
         end=" ",
     )
     print(f"{rate / limit:.0%} of the server's own limit ({limit:.0f})")
