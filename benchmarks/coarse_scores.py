@@ -44,5 +44,6 @@ for form in arguments.forms:
     queries = sum(row["queries"] for row in ours.values()) / sum(theirs[image]["queries"] for image in ours)
     fooled = sum(row["status"] == "fooled" for row in ours.values())
     print(
-        f"== {form}: fooled {fooled} of {len(ours)}; against {against}, loss × {with_interval(loss)}, queries × {queries:.2f}"
+        f"== {form}: fooled {fooled} of {len(ours)}; "
+        f"against {against}, loss × {with_interval(loss)}, queries × {queries:.2f}"
     )

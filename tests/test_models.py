@@ -77,6 +77,10 @@ def test_resolution_of_scores():
     np.testing.assert_allclose(reply.log_probs[3], log_softmax([0.2, 0.5, 0.9]))
 
 
+def test_a_top_k_answer_keeps_its_probabilities():
+    np.testing.assert_allclose(np.exp(read_scores(np.array([[0.31, 0, 0.2, 0]])).log_probs[0, ::2]), [0.31, 0.2])
+
+
 def test_a_single_logit_is_not_guessed_at():
     linear = Linear(photos(1, 8)[0])
     with pytest.raises(greedyfool.GreedyFoolError, match="--scores logits"):

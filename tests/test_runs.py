@@ -58,6 +58,14 @@ def test_verify_never_runs_a_folders_code(cli, refused, quick, tmp_path):
     assert cli("verify", tmp_path / "run", "--model", model).status == 0
 
 
+def test_a_function_that_takes_colour_gets_grey_photos_in_colour(cli, tmp_path):
+    (tmp_path / "model.py").write_text("from support.samples import small_scores")
+    files = [save(tmp_path / "grey.png", photos()[0][..., 0]), save(tmp_path / "colour.png", photos()[1])]
+    model = f"{tmp_path}/model.py:small_scores"
+    assert cli("attack", *files, "--model", model, "--out", tmp_path / "run", "--budget", 200).status == 0
+    assert cli("verify", tmp_path / "run", "--model", model).out == "2 of 2 saved results hold.\n"
+
+
 def test_kills_lose_no_finished_image(cli, tmp_path):
     arguments = [
         "attack",

@@ -6,13 +6,12 @@ from functools import partial
 import numpy as np
 
 from greedyfool.attacks.search.ball import Ball
-from greedyfool.attacks.search.boundary import walk_boundary
 from greedyfool.attacks.search.pace import Pace
 from greedyfool.attacks.search.paths import last_holding
-from greedyfool.attacks.search.plateau import NoisePath, find_foothold, on_plateau
+from greedyfool.attacks.search.plateau import NoisePath, leave_plateau, on_plateau
 from greedyfool.attacks.search.ripples import tolerances
 from greedyfool.attacks.task import Search, Task
-from greedyfool.core.arrays import Floats, to_pixels
+from greedyfool.core.arrays import Floats, Pixels, to_pixels
 from greedyfool.core.edits import Edits
 
 _SHRINK_QUERIES = 9
@@ -23,20 +22,16 @@ def smooth(task: Task) -> Search:
     if task.gradients or not on_plateau(task):
         return (yield from _roll(task, Pace(task)))
     freedom = tolerances(task.sensitivity)
-    foothold = yield from find_foothold(task, partial(_haze, task, freedom))
-    if foothold is None:
-        return None
-    if not foothold.sloped:
-        return (yield from walk_boundary(task, foothold.image, freedom, foothold.queries))
-    return (yield from _roll(task, Pace(task, foothold.queries), foothold.image - task.image.astype(float)))
+    return (yield from leave_plateau(task, partial(_haze, task, freedom), freedom, _roll))
 
 
-def _roll(task: Task, pace: Pace, haze: Floats | None = None) -> Search:
+def _roll(task: Task, pace: Pace, start: Pixels | None = None) -> Search:
     """Grow the change until it fools the model, then turn it while that pays.
 
-    On a plateau, `haze` holds the image near the boundary, and clears as the change takes over.
+    On a plateau, the haze in `start` holds the image near the boundary, and clears as the change takes over.
     """
     ball, whole_margin = Ball(task), task.goal.margin(task.first.log_probs)[0]
+    haze = None if start is None else start.astype(float) - task.image
     size, horizon, window, worthwhile = _schedule(task)
     best, thickness, started = None, 0.0 if haze is None else 1.0, float(pace.spent)
     while not pace.enough(window, worthwhile):

@@ -6,12 +6,11 @@ from functools import partial
 import numpy as np
 
 from greedyfool.attacks.search.approach import Approach
-from greedyfool.attacks.search.boundary import walk_boundary
 from greedyfool.attacks.search.canvas import level_prices
 from greedyfool.attacks.search.descent import descend
 from greedyfool.attacks.search.market import Market
 from greedyfool.attacks.search.pace import Pace
-from greedyfool.attacks.search.plateau import NoisePath, find_foothold, on_plateau
+from greedyfool.attacks.search.plateau import NoisePath, leave_plateau, on_plateau
 from greedyfool.attacks.search.readings import Readings, informative
 from greedyfool.attacks.search.trimming import trim, trim_queries
 from greedyfool.attacks.task import Search, Task
@@ -31,12 +30,7 @@ def sparse(task: Task) -> Search:
     if not on_plateau(task):
         return (yield from _exchange(task, Pace(task)))
     prices = level_prices(task.sensitivity)
-    foothold = yield from find_foothold(task, partial(_specks, task, prices))
-    if foothold is None:
-        return None
-    if not foothold.sloped:
-        return (yield from walk_boundary(task, foothold.image, 1 / prices, foothold.queries))
-    return (yield from _exchange(task, Pace(task, foothold.queries), foothold.image))
+    return (yield from leave_plateau(task, partial(_specks, task, prices), 1 / prices, _exchange))
 
 
 def _exchange(task: Task, pace: Pace, start: Pixels | None = None) -> Search:

@@ -1,5 +1,6 @@
 """The `greedyfool` command: parse, call, print. Each command is a module with a `run`, imported when it is used."""
 
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -14,6 +15,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
     # Our own arithmetic is on small arrays. BLAS threads would only spin on the cores that the model needs.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a name may hold letters that the terminal's encoding lacks
     try:
         status: int = import_module(f"{__name__}.{arguments.command}").run(arguments)
     except GreedyFoolError as error:

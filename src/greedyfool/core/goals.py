@@ -33,9 +33,8 @@ class Goal:
         best = log_probs[..., self.wanted].max(axis=-1)
         margin: Floats = log_probs[..., ~self.wanted].max(axis=-1) - best
         if self.confidence:
-            rest = log_sum_exp(np.sort(log_probs, axis=-1)[..., :-1])
-            rest = np.where(margin < 0, rest, np.log1p(-np.minimum(np.exp(best), 0.5)))
-            margin = np.maximum(margin, np.log(self.confidence / (1 - self.confidence)) + rest - best)
+            odds = best - np.log(-np.expm1(np.minimum(best, -1e-15)))
+            margin = np.maximum(margin, np.log(self.confidence / (1 - self.confidence)) - odds)
         return margin
 
     def progress(self, log_probs: Floats) -> Floats:

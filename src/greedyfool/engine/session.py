@@ -9,7 +9,7 @@ from typing import TypeAlias, TypeVar
 import numpy as np
 
 from greedyfool.attacks.task import Task
-from greedyfool.core.arrays import Floats, Pixels
+from greedyfool.core.arrays import Pixels
 from greedyfool.core.edits import Edits, Reply
 from greedyfool.core.errors import ImageError, ModelError, UsageError
 from greedyfool.core.goals import Goal
@@ -18,12 +18,9 @@ from greedyfool.core.results import Result, Status
 from greedyfool.engine.chain import Chain
 from greedyfool.engine.ledger import Ledger, Success
 from greedyfool.engine.settings import Job, Settings
+from greedyfool.engine.verdict import NUMERIC_NOISE, REPEATS, SAFETY, holds, settle_goal, top_classes
 from greedyfool.models.base import Model
 from greedyfool.perception.mulfactor import mulfactor_loss
-
-SAFETY = 0.004  # least margin of a success, in log-odds: hundreds of times the noise of float32
-NUMERIC_NOISE = SAFETY / 8  # answers that differ by more than this are random
-REPEATS = 16  # of the first look and of each confirmation, for a model with random answers
 
 
 @dataclass(frozen=True)
@@ -34,20 +31,6 @@ class Request:
 
 T = TypeVar("T")
 Asking: TypeAlias = Generator[Request, Reply, T]
-
-
-def top_classes(reply: Reply, count: int = 5) -> list[tuple[int, float]]:
-    order = np.argsort(-reply.log_probs[0], kind="stable")[:count]
-    return [(int(c), float(np.exp(reply.log_probs[0, c]))) for c in order if np.isfinite(reply.resolution[0, c])]
-
-
-def goal_of(classes: int, label: int, target: int | None, settings: Settings) -> Goal:
-    return Goal(classes, label, target, settings.confidence, settings.group_of(label))
-
-
-def holds(goal: Goal, reply: Reply, noise: float = 0.0) -> bool:
-    """Whether an answer at full precision meets the goal by more than the model's noise."""
-    return bool(goal.margin(reply.log_probs)[0] < -max(SAFETY / 2, noise))
 
 
 class Session:
@@ -80,25 +63,28 @@ class Session:
         result.predicted = result.before[0][0]
         identity = hashlib.sha256(chain.view.tobytes()).digest()
         rng = np.random.default_rng([settings.seed, int.from_bytes(identity[:8])])
-        goal = self._goal(first.log_probs[0], rng)
+        goal = settle_goal(self.job, first.log_probs[0], settings, rng)
+        result.label, result.target = goal.label, goal.target
         if not goal.right[result.predicted]:
             result.status = Status.ALREADY_MISCLASSIFIED
             return
 
         noise = yield from self._measure_noise(look, first, goal)
-        self._repeats = 1 if noise <= NUMERIC_NOISE else max(1, min(REPEATS, self._left // 8))
-        # The best of many random answers is a lucky one, so it needs a wide margin to be worth confirming.
-        safety = max(SAFETY, 6 * noise) if np.isfinite(first.resolution).sum() > 1 else SAFETY
-        self._reserve = min(
-            self._left // 2, self._repeats * (1 if self._repeats == 1 else 3) + len(settings.check_jpeg)
+        # Bare labels hide randomness until the boundary, so their results are always asked again.
+        bare = np.isfinite(first.resolution).sum() == 1
+        repeats = (
+            max(1, min(REPEATS, self._left // 32 if bare else self._left // 8)) if bare or noise > NUMERIC_NOISE else 1
         )
+        reserve = max(1, min(self._left // 2, (1 if repeats == 1 else 3 * repeats) + len(settings.check_jpeg)))
+        # The best of many random answers is a lucky one, so it needs a wide margin to be worth confirming.
+        safety = SAFETY if bare else max(SAFETY, 6 * noise)
         task = Task(
             chain.view,
             goal,
             chain.sensitivity(),
             rng,
             first,
-            self._left - max(self._reserve, 1),
+            self._left - reserve,
             safety,
             noise,
             spend_all=settings.spend_all,
@@ -108,27 +94,7 @@ class Session:
             result.cut_short = "budget"
             return
         yield from self._search(task, chain)
-        yield from self._confirm(task, chain)
-
-    def _goal(self, log_probs: Floats, rng: np.random.Generator) -> Goal:
-        """Settle the label and the target, now that the classes are known."""
-        classes, job, result = len(log_probs), self.job, self.result
-        for name, value in (("label", job.label), ("target", result.target)):
-            if value is not None and not 0 <= value < classes:
-                raise ImageError(f"the {name} {value} is not one of the model's {classes} classes (0 to {classes - 1})")
-        result.label = int(log_probs.argmax()) if job.label is None else job.label
-        goal = goal_of(classes, result.label, None, self._settings)
-        wrong = np.flatnonzero(~goal.right)
-        if not wrong.size:
-            raise ImageError("every class is in the label's group, so no answer would be wrong")
-        if job.target == "random":
-            result.target = int(rng.choice(wrong))
-        elif job.target == "least-likely":
-            result.target = int(wrong[log_probs[wrong].argmin()])
-        elif result.target is not None and goal.right[result.target]:
-            relation = "the label" if result.target == result.label else "in the label's group"
-            raise ImageError(f"the target (class {result.target}) is {relation}, so it is not a wrong answer")
-        return replace(goal, target=result.target)
+        yield from self._confirm(task, chain, repeats)
 
     def _measure_noise(self, look: Edits, first: Reply, goal: Goal) -> Asking[float]:
         """The standard deviation of the margin between repeated queries."""
@@ -153,7 +119,7 @@ class Session:
                     return
                 if allowed > 0:
                     reply = yield from self._try(edits[:allowed], task, chain, allowed)
-                if allowed < max(len(edits), 1):
+                if allowed < len(edits):
                     self.result.cut_short = "budget"
                     return
                 try:
@@ -191,14 +157,14 @@ class Session:
                 self._ledger.add_success(Success(view, costs[row]), self.result.queries, float(loss))
         return replace(reply, fooled=fooled)
 
-    def _confirm(self, task: Task, chain: Chain) -> Asking[None]:
+    def _confirm(self, task: Task, chain: Chain, repeats: int) -> Asking[None]:
         """Report the cheapest success whose saved file holds at full precision."""
         result = self.result
         for success in self._ledger.candidates():
-            if self._left < self._repeats:
+            if self._left < repeats:
                 break
             saved = Edits.unchanged(chain.model_input(success.view))
-            for _ in range(self._repeats):
+            for _ in range(repeats):
                 reply = yield Request(saved, reference=True)
                 if not holds(task.goal, reply, min(task.noise, task.safety / 2)):
                     break

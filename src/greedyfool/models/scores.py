@@ -38,8 +38,9 @@ def read_scores(scores: Floats, kind: ScoreKind = "auto") -> Reply:
         least = np.where(missing, np.inf, scores).min(axis=1, keepdims=True)
         scores = np.where(missing, least - np.log(2), scores)
         resolution[missing] = np.inf
-    # A missing class's score is only a bound, so it takes no share of the probability.
-    return Reply(scores - log_sum_exp(np.where(np.isinf(resolution), -np.inf, scores))[:, None], resolution)
+    # Probabilities stay as stated: scaling a top-k answer to a sum of 1 would overstate the model's confidence.
+    totals = np.where(probable, 0, log_sum_exp(np.where(missing, -np.inf, scores)))
+    return Reply(scores - totals[:, None], resolution)
 
 
 def are_probabilities(scores: Floats) -> Flags:

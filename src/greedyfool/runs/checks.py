@@ -15,8 +15,8 @@ from greedyfool.core.edits import Reply
 from greedyfool.core.errors import ImageError, ModelError, UsageError
 from greedyfool.core.images import read_image
 from greedyfool.core.statistics import share
-from greedyfool.engine.session import NUMERIC_NOISE
 from greedyfool.engine.settings import Settings
+from greedyfool.engine.verdict import NUMERIC_NOISE
 from greedyfool.models.base import Model
 from greedyfool.models.tensors import InputFormat
 from greedyfool.runs.entries import Entry, sample

@@ -87,4 +87,6 @@ def read_groups(path: Path, classes: Classes) -> tuple[tuple[int, ...], ...]:
                 )
         if group:
             groups.append(tuple(sorted(group)))
+    if not groups:
+        raise UsageError(f"{path} lists no group")
     return tuple(groups)

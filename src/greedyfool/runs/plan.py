@@ -89,6 +89,9 @@ class Plan:
         self.meter = Meter(self.options.rate_limit, audit.max_queries, earlier.queries_spent if earlier else 0)
         self.model.meter = self.meter
         self.look = FirstLook.at(self.model, (source.path for source in sources))
+        if self.model.backend == "callable" and self.look.image.shape[2] == 3:
+            # A function does not say what it takes. If that is colour, a stray grey photo must not reach it as grey.
+            self.model.channels, self.options = 3, replace(self.options, channels=3)
         self.classes = self._classes(say)
 
         self.settings = replace(settings, groups=read_groups(audit.groups, self.classes)) if audit.groups else settings

@@ -9,8 +9,8 @@ from greedyfool.core.errors import ImageError, ModelError
 from greedyfool.core.images import read_image, with_channels
 from greedyfool.core.results import Result, Status
 from greedyfool.engine.loop import run
-from greedyfool.engine.session import goal_of, holds, top_classes
 from greedyfool.engine.settings import Job
+from greedyfool.engine.verdict import goal_of, holds, top_classes
 from greedyfool.perception.mulfactor import mulfactor_loss
 from greedyfool.runs.plan import Plan
 from greedyfool.runs.sources import find_sources

@@ -8,8 +8,8 @@ from typing import Any
 from greedyfool.core.errors import ImageError, ModelError, UsageError, one_line
 from greedyfool.core.images import read_image
 from greedyfool.core.results import Status
-from greedyfool.engine.session import goal_of
 from greedyfool.engine.settings import Settings
+from greedyfool.engine.verdict import goal_of
 from greedyfool.models.base import Model, ModelOptions
 from greedyfool.models.loading import load_model, model_file
 from greedyfool.models.served.address import is_url

@@ -19,9 +19,9 @@ _KEPT = 0.8  # of the normal's estimate, from one step to the next
 _GRID = 56  # probes of a larger image are drawn at about this size and enlarged
 
 
-def walk_boundary(task: Task, start: Pixels, freedom: Floats, spent: int) -> Search:
+def walk_boundary(task: Task, pace: Pace, start: Pixels, freedom: Floats) -> Search:
     """Shrink the success `start`. `freedom` is how far each value moves for a unit of cost."""
-    walk, pace = _Walk(task, start, freedom), Pace(task, spent)
+    walk = _Walk(task, start, freedom)
     while pace.left > _PROBES + _STEP_QUERIES and not pace.enough(1000, 0.03):
         yield from walk.feel()
         yield from walk.step()

@@ -75,17 +75,16 @@ class Market:
     def _worth(self) -> Floats:
         """What each switch is expected to save, if it is tried and then made only if it pays."""
         gain, deviation, cost = self.ladders.switches()
-        deviation *= (
-            np.where(self.ladders.probed, _RETRY_WORTH, 1).astype(np.float32)[:, None] * self.prospects.forecast.spread
-        )
-        rate = (
-            self.rate
-            if self.usual_rate
-            else float(np.median(self.ladders.scale / self.canvas.price[self.ladders.atom]))
-        )
+        retry = np.where(self.ladders.probed, _RETRY_WORTH, 1).astype(np.float32)
+        deviation *= retry[:, None] * self.prospects.forecast.spread
+        rate = self.rate if self.usual_rate else self._usual_ratio(slice(None))
         worth = expected_excess(gain - rate * np.where(cost > 0, _OUTLOOK * cost, cost), deviation)
         worth[((self.ladders.cost > self.most_cost) & (cost > 0)) | (cost == 0)] = -1
         return worth
+
+    def _usual_ratio(self, rows: Ints | slice) -> float:
+        """Of a slope's size to its price."""
+        return float(np.median(self.ladders.scale[rows] / self.canvas.price[self.ladders.atom[rows]]))
 
     def _restock(self, count: int) -> None:
         ladders = self.ladders
@@ -105,7 +104,7 @@ class Market:
         ladders.observe(rows, self._rungs, readings.gains, readings.noise)
         self._unstocked += len(rows)
         if readings.gains.any():
-            usual = float(np.median(ladders.scale[rows] / self.canvas.price[ladders.atom[rows]]))
+            usual = self._usual_ratio(rows)
             self.usual_rate = usual * prospects.forecast.spread
             self.rate = self.rate or usual * 0.9
 

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from greedyfool.attacks.search.boundary import walk_boundary
+from greedyfool.attacks.search.pace import Pace
 from greedyfool.attacks.search.paths import last_holding
 from greedyfool.attacks.search.readings import informative
-from greedyfool.attacks.task import Task
+from greedyfool.attacks.task import Search, Task
 from greedyfool.core.arrays import Flags, Floats, Pixels
 from greedyfool.core.edits import Edits, Reply
 
@@ -19,7 +21,7 @@ _TRIES = 30
 
 
 @dataclass(frozen=True)
-class Foothold:
+class _Foothold:
     image: Pixels
     sloped: bool  # whether the scores show anything even here, at the boundary
     queries: int
@@ -29,7 +31,20 @@ def on_plateau(task: Task) -> bool:
     return not informative(task.goal, task.first, coarsest=0.05)[0]
 
 
-def find_foothold(task: Task, draw: Callable[[], NoisePath]) -> Generator[Edits, Reply, Foothold | None]:
+def leave_plateau(
+    task: Task, draw: Callable[[], NoisePath], freedom: Floats, search: Callable[[Task, Pace, Pixels], Search]
+) -> Search:
+    """Reach the boundary by noise. Go on with `search` if the scores show slopes there, else by labels alone."""
+    foothold = yield from _find_foothold(task, draw)
+    if foothold is None:
+        return None
+    pace = Pace(task, foothold.queries)
+    if foothold.sloped:
+        return (yield from search(task, pace, foothold.image))
+    return (yield from walk_boundary(task, pace, foothold.image, freedom))
+
+
+def _find_foothold(task: Task, draw: Callable[[], NoisePath]) -> Generator[Edits, Reply, _Foothold | None]:
     """Add random noise until the model wavers, and bisect back to where that starts."""
 
     def arrived(reply: Reply) -> Flags:
@@ -52,5 +67,5 @@ def find_foothold(task: Task, draw: Callable[[], NoisePath]) -> Generator[Edits,
             return Edits.of_images(task.image, path(end * (1 - places)))
 
         foothold = way_back(np.array([(yield from last_holding(way_back, rounds=6, holds=arrived))]))
-        return Foothold(foothold.image(0), bool(informative(task.goal, (yield foothold))[0]), queries + 19)
+        return _Foothold(foothold.image(0), bool(informative(task.goal, (yield foothold))[0]), queries + 19)
     return None
