@@ -72,9 +72,8 @@ class Session:
         noise = yield from self._measure_noise(look, first, goal)
         # Bare labels hide randomness until the boundary, so their results are always asked again.
         bare = np.isfinite(first.resolution).sum() == 1
-        repeats = (
-            max(1, min(REPEATS, self._left // 32 if bare else self._left // 8)) if bare or noise > NUMERIC_NOISE else 1
-        )
+        affordable = min(REPEATS, self._left // (32 if bare else 8))
+        repeats = max(1, affordable) if bare or noise > NUMERIC_NOISE else 1
         reserve = max(1, min(self._left // 2, (1 if repeats == 1 else 3 * repeats) + len(settings.check_jpeg)))
         # The best of many random answers is a lucky one, so it needs a wide margin to be worth confirming.
         safety = SAFETY if bare else max(SAFETY, 6 * noise)

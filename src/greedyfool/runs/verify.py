@@ -25,8 +25,9 @@ def model_of(run: Run, named: str | None, given: dict[str, Any]) -> Model:
     """
     stored = run.manifest.model
     name = named or str(stored["name"])
+    values: dict[str, Any] = {**stored["options"], "backend": "native", **given}
     try:
-        options = ModelOptions(**stored["options"] | {"backend": "native"} | given)
+        options = ModelOptions(**values)
     except TypeError as error:
         raise UsageError(f"{run.path}: its model's options are damaged ({one_line(error)})") from None
     if options.classes is None:
