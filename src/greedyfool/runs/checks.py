@@ -26,10 +26,11 @@ _SAMPLE = 48
 _WIDE_SAMPLE = 200  # for telling preprocessings apart
 _MOST_VALUES = 100_000_000  # held at once
 _ADVICE = "If this is as it should be, pass --skip-checks"
+_CIFAR10_FORMAT = InputFormat(mean=(0.4914, 0.4822, 0.4465), std=(0.247, 0.2435, 0.2616))
+_MNIST_FORMAT = InputFormat(mean=(0.1307,), std=(0.3081,))
 _COMMON_FORMATS = (
     InputFormat(),
     InputFormat(mean=(0.485, 0.456, 0.406), std=(0.229, 0.224, 0.225)),
-    InputFormat(mean=(0.4914, 0.4822, 0.4465), std=(0.247, 0.2435, 0.2616)),
     InputFormat(range=(-1, 1)),
     InputFormat(range=(0, 255)),
     InputFormat(range=(0, 255), mean=(103.939, 116.779, 123.68)),
@@ -142,12 +143,12 @@ def _compare_preprocessing(
         return _ranks(reply, rows), np.where(rows > 0, reply.log_probs, -np.inf).max(axis=1).clip(-7)
 
     colour = inputs[0].shape[2] == 3
-    grey_formats = [form for form in _COMMON_FORMATS if len(form.mean) == 1] + [
-        InputFormat(mean=(0.1307,), std=(0.3081,))
-    ]
+    forms = [form for form in _COMMON_FORMATS if colour or len(form.mean) == 1]
+    if max(inputs[0].shape) <= 64:  # on photos these would only pass for ImageNet's, which they resemble
+        forms.append(_CIFAR10_FORMAT if colour else _MNIST_FORMAT)
     candidates = [
         replace(form, channels_first=assumed.channels_first, dtype=assumed.dtype, bgr=bgr)
-        for form in (_COMMON_FORMATS if colour else grey_formats)
+        for form in forms
         for bgr in (False, True)[: 1 + colour]
     ]
     candidates.sort(key=lambda candidate: -ranks_with(candidate, inputs[:24], right[:24])[1].mean())

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from greedyfool.core.classes import Classes
 from greedyfool.core.errors import UsageError
+from greedyfool.core.words import counted
 from greedyfool.engine.settings import Job, Settings, TargetRule, target_rule
 from greedyfool.runs.label_file import LabelFile
 from greedyfool.runs.sources import Source
@@ -35,7 +36,7 @@ def labelled(sources: Sequence[Source], table: LabelFile | None, classes: Classe
         ]
     assigned, unused = table.assign(sources, classes)
     if unused:
-        say(f"{unused:,} rows of the label file match none of the images.")
+        say(f"The label file has {counted(unused, 'row')} for which there is no image.")
     return [Entry(source, *pair) for source, pair in zip(sources, assigned, strict=True)]
 
 
@@ -86,7 +87,7 @@ def targeted(
         if target and not given:
             raise UsageError('--target column needs a label file with a "target" column')
         if given:
-            say(f"Targets for {given:,} images come from the label file (--target none ignores them).")
+            say(f"The label file gives targets for {counted(given, 'image')} (--target none ignores them).")
         for entry in entries:
             if entry.label is not None and entry.target in (entry.label, *settings.group_of(entry.label)):
                 raise UsageError(f"the target of {entry.source.path} is its own label, so it is not a wrong answer")
@@ -103,5 +104,5 @@ def targeted(
     if not kept:
         raise UsageError(f'the target "{target}" is the label of every image, so it is not a wrong answer')
     if target != "all" and len(kept) < len(pairs):
-        say(f'{len(pairs) - len(kept):,} images are left out, because the target "{target}" is their label.')
+        say(f'Left out, because the target "{target}" is the label: {counted(len(pairs) - len(kept), "image")}.')
     return kept

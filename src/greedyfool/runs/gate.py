@@ -5,6 +5,7 @@ from typing import Literal
 
 from greedyfool.core.errors import UsageError
 from greedyfool.core.results import Status
+from greedyfool.core.words import counted
 from greedyfool.runs.summary import Tally
 
 
@@ -37,9 +38,9 @@ class Gate:
         unsettled = sum(loss >= self.cost for loss in tally.unsettled)
         doubts = {
             "no image could be attacked": not tally.attacked,
-            f"{tally.statuses[Status.ERROR]:,} images ended in an error": tally.statuses[Status.ERROR],
-            f"{tally.unfinished:,} images are unfinished": tally.unfinished,
-            f"{unsettled:,} searches were cut short or found nothing": unsettled,
+            f"{counted(tally.statuses[Status.ERROR], 'image')} ended in an error": tally.statuses[Status.ERROR],
+            f"{counted(tally.unfinished, 'image')} did not finish": tally.unfinished,
+            f"{counted(unsettled, 'search')} ended early or found nothing": unsettled,
             "only the method sparse looks for the least MulFactorLoss": manifest.settings["method"] != "sparse",
             "bare labels give only a loose bound on the cost": manifest.checks.scores == "labels only",
         }

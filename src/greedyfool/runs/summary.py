@@ -9,6 +9,7 @@ import numpy as np
 
 from greedyfool.core.results import Status
 from greedyfool.core.statistics import share
+from greedyfool.core.words import counted
 from greedyfool.perception.measures import TITLES
 from greedyfool.runs.records import Record, Run
 
@@ -108,17 +109,18 @@ class Tally:
 
     def finding(self) -> str:
         fooled, missed = self.statuses[Status.FOOLED], self.statuses[Status.NOT_FOUND]
-        noun = "attacks" if self.run.manifest.settings["target"] == "all" else "images attacked"
+        every_target = self.run.manifest.settings["target"] == "all"
+        attacked = counted(self.attacked, "attack") if every_target else f"{counted(self.attacked, 'image')} attacked"
         if not self.attacked:
             wrong = self.statuses[Status.ALREADY_MISCLASSIFIED]
             return "No image could be attacked" + (f": the model already gets {wrong:,} wrong." if wrong else ".")
         within = f"not found within {max(self.failed_queries, default=0):,.0f} queries"
         if not fooled:
-            return f"For the {self.attacked:,} {noun}, a change that fools the model was {within}."
+            return f"For the {attacked}, a change that fools the model was {within}."
         pixels = _median(self.measures["l0"])
         text = (
-            f"The model was fooled on {fooled:,} of {self.attacked:,} {noun}, "
-            f"typically by a change to {pixels or 0:,.0f} pixel{'s' * (round(pixels or 0) != 1)} "
+            f"The model was fooled on {fooled:,} of {attacked}, "
+            f"typically by a change to {counted(pixels or 0, 'pixel')} "
             f"with a MulFactorLoss of {_median(self.measures['mulfactor_loss']):,.2f}"
         )
         return f"{text}; for the other {missed:,}, a change was {within}." if missed else f"{text}."
