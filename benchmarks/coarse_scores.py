@@ -2,11 +2,13 @@
 
 import numpy as np
 from cases import CASES, parser, run_case
-from peer_attacks import hop_skip_jump, ladder
+from peer_attacks import hop_skip_jump
 
 import greedyfool
 from greedyfool.core.statistics import geometric_mean
 from greedyfool.engine.settings import Settings
+from greedyfool.models.bundled import BUNDLED
+from greedyfool.models.bundled.networks import pretrained
 from greedyfool.report.pages import with_interval
 
 FORMS = {
@@ -34,16 +36,15 @@ for form in arguments.forms:
     model.geometry = exact.geometry
     if form == "labels":
         ours = run_case(arguments, arguments.case, form, model, Settings(budget=5000))
-        peer = Settings(method=ladder(hop_skip_jump, [64], 5000), budget=5000)
+        peer = Settings(method=hop_skip_jump(pretrained(BUNDLED[CASES[arguments.case].model]), 5000))
         against, theirs = "HopSkipJump", run_case(arguments, arguments.case, "HopSkipJump", model, peer)
     else:
         ours = run_case(arguments, arguments.case, form, model, Settings())
         against, theirs = "exact scores", run_case(arguments, arguments.case, "exact", exact, Settings())
     both = [image for image in ours if ours[image]["loss"] and theirs[image]["loss"]]
     loss = geometric_mean([ours[image]["loss"] / theirs[image]["loss"] for image in both]).as_json()
-    queries = sum(row["queries"] for row in ours.values()) / sum(theirs[image]["queries"] for image in ours)
     fooled = sum(row["status"] == "fooled" for row in ours.values())
-    print(
-        f"== {form}: fooled {fooled} of {len(ours)}; "
-        f"against {against}, loss × {with_interval(loss)}, queries × {queries:.2f}"
-    )
+    print(f"== {form}: fooled {fooled} of {len(ours)}; loss × {with_interval(loss)} that of {against} on {len(both)}")
+    if form != "labels":
+        queries = sum(row["queries"] for row in ours.values()) / sum(theirs[image]["queries"] for image in ours)
+        print(f"== {form}: queries × {queries:.2f}")

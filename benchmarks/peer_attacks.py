@@ -3,6 +3,7 @@
 The engine counts every query and keeps the cheapest success among all of them, not just the peer's final answer.
 """
 
+import copy
 import os
 import random
 import sys
@@ -124,10 +125,39 @@ def perc_al(model, image, label, steps, _):
     perc_al(model, image, label, num_classes=model.task.goal.classes, max_iterations=steps)
 
 
-def hop_skip_jump(model, image, label, steps, _):
+def hop_skip_jump(network, queries):
+    """Rounding would erase its tiny probes, so it gets `network` itself, in floats and outside the engine.
+
+    Its closest success is then scaled, for free, until it holds in 8 bits.
+    """
     import foolbox
 
-    foolbox.attacks.HopSkipJumpAttack(steps=steps).run(foolbox.PyTorchModel(model, (0, 1), "cpu"), image, label)
+    @greedyfool.calling
+    def attack(task, ask):
+        image = torch.tensor(task.image).permute(2, 0, 1)[None] / 255
+        closest, left = [torch.inf, None], [queries]
+
+        def watch(_, inputs, logits):
+            changes = (inputs[0] - image)[: left[0]]
+            sizes = changes.flatten(1).norm(dim=1).where(logits[: left[0]].argmax(1) != task.goal.label, torch.inf)
+            if sizes.min() < closest[0]:
+                closest[:] = sizes.min(), changes[sizes.argmin()]
+            left[0] -= len(changes)
+            if not left[0]:
+                raise Spent
+
+        own = copy.deepcopy(network)
+        own.register_forward_hook(watch)
+        torch.manual_seed(0)
+        with suppress(Spent), torch.no_grad():
+            foolbox.attacks.HopSkipJumpAttack().run(
+                foolbox.PyTorchModel(own, (0, 1)), image, torch.tensor([task.goal.label])
+            )
+        if closest[1] is not None:
+            change = 255 * closest[1].permute(1, 2, 0).numpy()
+            ask(Edits.of_images(task.image, task.image + np.geomspace(0.5, 20, 200)[:, None, None, None] * change))
+
+    return attack
 
 
 SCORE_BASED = {

@@ -117,6 +117,14 @@ def test_coarse_scores(method, coarsen):
     assert result.mulfactor_loss < 200  # the noise that first fools it costs thousands
 
 
+def test_rounded_scores_cost_little_more_than_exact_ones():
+    def rounded(images):
+        return softmax(3 * small_scores(images), axis=1).round(3)  # so confident that most answers are one-hot
+
+    exact, coarse = (greedyfool.attack_many(model, photos(6)) for model in (small(), rounded))
+    assert max(a.mulfactor_loss / b.mulfactor_loss for a, b in zip(coarse, exact, strict=True)) < 8
+
+
 def test_blocks_rescue_a_tight_budget_on_a_model_that_averages():
     image = photos(1, 96)[0]
 

@@ -28,18 +28,16 @@ def sparse(task: Task) -> Search:
     if task.gradients:
         return (yield from _with_gradients(task))
     if not on_plateau(task):
-        return (yield from _exchange(task, Pace(task)))
+        return (yield from _exchange(task, Pace(task), task.image))
     prices = level_prices(task.sensitivity)
     return (yield from leave_plateau(task, partial(_specks, task, prices), 1 / prices, _exchange))
 
 
-def _exchange(task: Task, pace: Pace, start: Pixels | None = None) -> Search:
+def _exchange(task: Task, pace: Pace, start: Pixels) -> Search:
     """Reach the decision boundary, then swap moves for better ones while that pays."""
-    market, whole_margin = Market(task), task.goal.margin(task.first.log_probs)[0]
-    approach, best = Approach(task, market, pace), task.image
+    market, best = Market(task, start), start
+    approach, whole_margin = Approach(task, pace), task.goal.margin(task.first.log_probs)[0]
     worthwhile = _WORTHWHILE if task.goal.target is None else _WORTHWHILE_TARGETED
-    if start is not None:
-        market.adopt(start, whole_margin)
     while True:
         moves = max(market.moves, 1)
         reserve = min(trim_queries(moves), task.budget // 10, pace.left) if pace.succeeded else 0
@@ -61,12 +59,12 @@ def _exchange(task: Task, pace: Pace, start: Pixels | None = None) -> Search:
             market.most_cost = min(market.most_cost, costs.min())
             if pace.record(merits.min()):
                 best = edits.image(int(merits.argmin()))
-        if not sloped and market.retreat():
-            continue
-        if market.rate and (pace.succeeded or margins[0] <= 0):
+        if not sloped:
+            market = market if market.retreat() else Market(task, best)  # lost on the plateau
+        elif market.rate and (pace.succeeded or margins[0] <= 0):
             market.settle(margins[0] + _OVERSHOOT * whole_margin)
         else:
-            approach.step(max(margins[0], task.safety), size)
+            approach.step(market, max(margins[0], task.safety), size)
     if pace.succeeded:
         yield from trim(task, best, reserve)
     return pace.cut_short

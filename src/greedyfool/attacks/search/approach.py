@@ -12,16 +12,16 @@ _TAKEN = 0.07  # the share of the probes to buy, when there is no hurry
 class Approach:
     """Buys the best few of the probes. Behind its schedule it lowers the rate, and then turns to larger atoms."""
 
-    def __init__(self, task: Task, market: Market, pace: Pace) -> None:
-        self._market, self._pace = market, pace
+    def __init__(self, task: Task, pace: Pace) -> None:
+        self._pace = pace
         # A success is wanted within `_patience` queries, but not at any price. By the deadline it is.
         self._patience = (80 if task.goal.target is None else 600) * task.image.size**0.25
         self._deadline = task.budget / 2
         self._speed: float | None = None  # margin gained a round, lately
         self._rounds_behind = 0
 
-    def step(self, need: float, queries: int) -> None:
-        market, spent = self._market, self._pace.spent
+    def step(self, market: Market, need: float, queries: int) -> None:
+        spent = self._pace.spent
         required = need * queries / max(queries, min(self._deadline - spent, 5 * self._patience))
         wanted = max(required, need * queries / max(queries, self._patience - spent, spent / 3))
         hurried = self._speed is not None and self._speed < required

@@ -24,35 +24,35 @@ _RATES = np.linspace(0, 1, 24)[:, None, None]
 
 
 class Market:
-    def __init__(self, task: Task) -> None:
+    def __init__(self, task: Task, start: Pixels) -> None:
+        """`start` is the benign image, or one near the boundary that was found some other way."""
+        change = start.ravel().astype(np.int32) - task.image.ravel()
+        changed = np.flatnonzero(change)
         self._rng = task.rng
         self.canvas = Canvas(task.sensitivity)
         self.prospects = Prospects(self.canvas, task.rng)
-        self.ladders = self.prospects.first(64)
+        self.ladders = self.prospects.first(64, changed)
         self.rate = 0.0  # until the first probes show the scale of the model's scores
         self.usual_rate = 0.0  # of the last probes
         self.most_cost = np.inf
         self._unstocked = 0  # probes since the last restocking
         self._stock = 15  # probes until the next: the first rows are chosen blind, so they are soon replaced
         self._lasting = 5 if task.image.size > 10_000 else 2.5  # rounds, in the end; restocking reads every atom
+        if changed.size:
+            self._adopt(changed, change[changed], task.goal.margin(task.first.log_probs)[0])
         self._previous = self.ladders.now(self.ladders.moves)
 
     @property
     def moves(self) -> int:
         return int(self.ladders.active.sum())
 
-    def adopt(self, image: Pixels, gain: float) -> None:
-        """Start from an image found some other way, whose changes together are worth `gain`."""
-        change = image.ravel().astype(np.int32) - self.canvas.image.ravel()
-        atoms = np.flatnonzero(change)
-        if not atoms.size:
-            return
-        rows = Ladders.of(self.canvas, atoms, self.prospects.scale[atoms], np.full(len(atoms), 255.0), change[atoms])
+    def _adopt(self, atoms: Ints, moves: Ints, gain: float) -> None:
+        """Take over moves that are together worth `gain`. Until it is probed, each is believed to earn its cost."""
+        rows = Ladders.of(self.canvas, atoms, self.prospects.scale[atoms], np.full(len(atoms), 255.0), moves)
         self.rate = max(gain, 0.01) / rows.cost[:, SPARE].sum()
         rows.gain[:] = self.rate * rows.cost[:, SPARE:] * rows.prior[:, SPARE] / rows.prior[:, SPARE, SPARE:]
-        self.canvas.move(atoms, change[atoms])
-        self.ladders = self.ladders.renewed(np.flatnonzero(~np.isin(self.ladders.atom, atoms)), rows)
-        self._previous = self.ladders.now(self.ladders.moves)
+        self.canvas.move(atoms, moves)
+        self.ladders = self.ladders.renewed(np.arange(len(self.ladders.atom)), rows)
 
     def widen(self) -> None:
         """Allow atoms of twice the side, from the next round on."""

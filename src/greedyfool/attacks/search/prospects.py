@@ -28,18 +28,21 @@ class Prospects:
         reach: Floats = np.clip(most_cost / self._canvas.price[atoms], 4, 255)
         return reach
 
-    def first(self, count: int) -> Ladders:
+    def first(self, count: int, taken: Ints) -> Ladders:
+        """The cheapest values, other than those `taken`."""
         ratio = (self.scale * self._cheapness)[: self._canvas.image.size]
+        ratio[taken] = 0
         atoms = largest(ratio * self._rng.uniform(0.6, 1, ratio.size), count)
+        atoms = atoms[ratio[atoms] > 0]
         return Ladders.of(self._canvas, atoms, self.scale[atoms], self.reach(atoms, np.inf))
 
     def observe(self, atoms: Ints, moves: Ints, readings: Readings, fresh: Flags) -> None:
         """Learn from the `fresh` probes: those that started at the benign level."""
-        atoms, moves, gains = atoms[fresh], moves[fresh], readings.gains[fresh]
-        self._salience.observe(atoms, gains / moves, readings.responses[fresh] / moves)
+        used = fresh if self._calibrated else moves != 0  # at first, any probe shows the scale
+        self._salience.observe(atoms[used], readings.gains[used] / moves[used], readings.responses[used] / moves[used])
         if not self._calibrated:
-            self.scale, self._calibrated = self._salience.estimate(), bool(gains.any())
-        self.forecast.observe(atoms, moves, gains / self.scale[atoms])
+            self.scale, self._calibrated = self._salience.estimate(), bool(readings.gains.any())
+        self.forecast.observe(atoms[fresh], moves[fresh], readings.gains[fresh] / self.scale[atoms[fresh]])
 
     def fade(self, kept: float) -> None:
         self.forecast.fade(kept)

@@ -51,4 +51,7 @@ class Readings:
         exact = np.flatnonzero((reply.resolution == 0).all(axis=0))
         responses = changes[:, exact[:: 1 + exact.size // 128]].std(axis=1) if exact.size > 1 else 0 * changes[:, 0]
         noise = 1.4 * task.noise + 0.4 * coarseness(task.goal, reply[:1])[0]
-        return cls(changes @ weights, responses, noise)
+        gains = changes @ weights
+        if np.isinf(reply.resolution).any():  # a probe that lands on a plateau shows only that it went far
+            gains = np.where(informative(task.goal, reply[1:]), gains, gains.clip(-4, 4))
+        return cls(gains, responses, noise)
