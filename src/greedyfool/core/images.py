@@ -108,8 +108,19 @@ def through_jpeg(pixels: Pixels, quality: int) -> Pixels:
 
 
 def magnified_difference(benign: Pixels, changed: Pixels) -> tuple[Pixels, int]:
-    """The change on mid-grey, and the whole factor that makes it easy to see."""
+    """The change on mid-grey, and the whole factor that makes it easy to see. Lone pixels of a photo become dots."""
     change = changed.astype(np.int16) - benign
     sizes = np.abs(change[change != 0])
     factor = max(2, int(127 / np.median(sizes))) if sizes.size else 1
+    if max(change.shape) > 96 and sizes.size < change.size / 200:
+        change = _as_dots(change)
     return to_pixels(128 + factor * change.astype(np.int32)), factor
+
+
+def _as_dots(change: Array) -> Array:
+    """Each changed pixel also fills its unchanged neighbours, so that it survives in a thumbnail."""
+    dots = np.pad(change, ((1, 1), (1, 1), (0, 0)))
+    rows, columns = np.nonzero(change.any(axis=2))
+    for down, across in [*np.ndindex(3, 3), (1, 1)]:
+        dots[rows + down, columns + across] = change[rows, columns]
+    return dots[1:-1, 1:-1]

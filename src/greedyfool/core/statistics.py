@@ -38,7 +38,9 @@ def mean(values: Array | list[float]) -> Estimate:
 
 
 def geometric_mean(ratios: Array | list[float]) -> Estimate:
-    return Estimate(*map(math.exp, mean(np.log(ratios))))
+    """Two ratios get no interval: it would span many powers of ten."""
+    value, low, high = map(math.exp, mean(np.log(ratios)))
+    return Estimate(value, low, high) if len(ratios) > 2 else Estimate(value, math.nan, math.nan)
 
 
 def share_difference(ours: Array, theirs: Array) -> Estimate:
