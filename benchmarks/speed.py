@@ -202,7 +202,7 @@ def served():
 
 
 def workers():
-    flags = ("--model", "cifar10-densenet", "--limit", 16, "--budget", 500, "--skip-checks")
+    flags = ("--model", "cifar10-densenet", "--limit", 28, "--budget", 500, "--skip-checks")
     one, _ = command(*attack("one", *flags), env=os.environ | {"OMP_NUM_THREADS": "1"})
     two, _ = command(*attack("two", *flags, "--workers", 2))
     print(f"one one-core worker {one} s, two {two} s, start-up included: {one / two:.2f} times")

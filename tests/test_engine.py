@@ -16,7 +16,8 @@ def test_a_seed_gives_the_same_result_in_any_company():
     alone = greedyfool.attack(small(), photos()[2], budget=300)
     together = greedyfool.attack_many("cifar10-small", photos(4), budget=300, batch_size=5, concurrency=3)[2]
     assert np.array_equal(alone.image, together.image) and alone.trace == together.trace
-    assert alone.trace != greedyfool.attack(small(), photos()[2], budget=300, seed=1).trace
+    one, other = (greedyfool.attack(small(), photos()[2], method="smooth", budget=300, seed=seed) for seed in (0, 1))
+    assert not np.array_equal(one.image, other.image)
 
 
 def test_batches_are_packed_across_images():

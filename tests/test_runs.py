@@ -80,7 +80,12 @@ def test_kills_lose_no_finished_image(cli, tmp_path):
     cli(*arguments, tmp_path / "whole")
     results, rng, finished = tmp_path / "broken/results.jsonl", random.Random(0), set()
     for turn in range(6):
-        process = subprocess.Popen([*COMMAND, *arguments, results.parent], stderr=subprocess.PIPE, text=True)
+        process = subprocess.Popen(
+            [*COMMAND, *arguments, results.parent],
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job inherits it ignored
+            stderr=subprocess.PIPE,
+            text=True,
+        )
         while process.poll() is None and not (results.exists() and results.read_bytes().count(b"\n") > len(finished)):
             time.sleep(0.005)
         time.sleep(rng.uniform(0, 0.03))
