@@ -124,6 +124,21 @@ def test_a_module_whose_trace_would_differ_runs_as_it_is():
     assert greedyfool.load_model(pretrained("small")).backend == "openvino"
 
 
+def test_a_grey_module_of_one_size_still_gets_the_fast_runtime():
+    class Digits(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.conv, self.head = torch.nn.Conv2d(1, 4, 3), torch.nn.Linear(4 * 26 * 26, 10)
+
+        def forward(self, x):
+            return self.head(self.conv(x).relu().view(len(x), -1))
+
+    torch.manual_seed(0)
+    model = greedyfool.load_model(Digits())
+    assert model.backend == "openvino"
+    assert greedyfool.attack(model, photos(1, 28)[0], budget=300).image.shape == (28, 28, 1)
+
+
 def test_edits_applied_on_the_device_give_the_same_scores_and_gradients():
     module = pretrained("small").double()
     model = greedyfool.load_model(module, backend="native", device="cpu", bgr=True, mean=(0.1, 0, 0), std=(1, 2, 0.5))

@@ -39,7 +39,7 @@ class OnnxModel(Model):
 
         fast = None
         if options.backend == "auto" and not on_gpu:
-            fast = faster_runner(build, self._on_onnxruntime, signature.samples())
+            fast = faster_runner(build, signature.samples(self._on_onnxruntime))
         self._runner = fast or self._on_onnxruntime
         super().__init__(options, signature.fixed_batch or (256 if on_gpu else 8), streams if fast else 1)
         self.backend = "openvino" if fast else "onnxruntime-cuda" if on_gpu else "onnxruntime"

@@ -20,7 +20,7 @@ from greedyfool.models.base import Model, ModelOptions
 from greedyfool.models.geometry import Geometry
 from greedyfool.models.runtimes import OpenVinoRunner, faster_runner, import_openvino, usable_cores
 from greedyfool.models.scores import are_probabilities
-from greedyfool.models.signature import Signature
+from greedyfool.models.signature import Sample, Signature
 from greedyfool.models.tensors import InputFormat
 
 
@@ -52,10 +52,11 @@ class TorchModel(Model):
 
         on_cpu = self._device.type == "cpu"
         self._layout = torch.preserve_format
-        if on_cpu and self.input_format.channels_first:
-            self._try_channels_last()
+        samples = self._signature.samples(self._on_module) if on_cpu else []
+        if samples and self.input_format.channels_first:
+            self._try_channels_last(samples[0][0])
         streams = options.concurrency or usable_cores()
-        fast = self._compile(streams) if on_cpu and options.backend == "auto" else None
+        fast = self._compile(streams, samples) if options.backend == "auto" else None
         self._fast = fast
         # On a GPU a second batch is prepared while the first one runs.
         concurrency = streams if fast else 1 if on_cpu else 2
@@ -65,29 +66,27 @@ class TorchModel(Model):
         self.preprocessing_assumed = not options.states_preprocessing
         self.identity = _weights_hash(module)
 
-    def _try_channels_last(self) -> None:
+    def _try_channels_last(self, batch: Array) -> None:
         """Convolutions on a CPU are up to three times as fast so, but a module that calls `view` may refuse it."""
         self._layout = torch.channels_last
         try:
-            self._on_module(self._signature.samples()[0])
+            self._on_module(batch)
         except Exception:
             self._layout = torch.preserve_format
 
-    def _compile(self, streams: int) -> OpenVinoRunner | None:
-        samples = self._signature.samples()
-
+    def _compile(self, streams: int, samples: list[Sample]) -> OpenVinoRunner | None:
         def build() -> OpenVinoRunner:
-            free = [self._signature.fixed_batch or -1, *samples[0].shape[1:]]
+            free = [self._signature.fixed_batch or -1, *samples[0][0].shape[1:]]
             if self._signature.size is None:
                 free[1:] = [self._signature.channels, -1, -1][:: 1 if self.input_format.channels_first else -1]
             with self._evaluating(), warnings.catch_warnings(action="ignore"):
                 # Tracing freezes a branch that depends on the pixels, and warns if it meets one.
                 warnings.filterwarnings("error", "Converting a tensor to a (NumPy array|Python (float|number|list))")
-                example = torch.from_numpy(samples[0])
+                example = torch.from_numpy(samples[0][0])
                 graph = import_openvino().convert_model(self._module, example_input=example, input=[free])
             return OpenVinoRunner(graph, streams)
 
-        return faster_runner(build, self._on_module, samples)
+        return faster_runner(build, samples)
 
     @contextmanager
     def _evaluating(self) -> Iterator[None]:

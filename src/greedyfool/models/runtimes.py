@@ -63,20 +63,20 @@ class OpenVinoRunner:
             self._idle.put(request)
 
 
-def faster_runner(
-    build: Callable[[], OpenVinoRunner], reference: Callable[[Array], Array], samples: list[Array]
-) -> OpenVinoRunner | None:
-    """The built runner if it answers as the model does.
+def faster_runner(build: Callable[[], OpenVinoRunner], samples: list[tuple[Array, Array]]) -> OpenVinoRunner | None:
+    """The built runner if it gives the samples' answers.
 
     The choice rests on answers, never on timing, so that a seed gives the same result every time.
     """
+    if not samples:
+        return None
     try:
         runner = build()
-        pairs = [(np.asarray(reference(sample), float), runner(sample)) for sample in samples]
-        agrees = all(
-            ours.shape == theirs.shape and np.abs(theirs - ours).max() <= AGREEMENT * np.abs(theirs).max()
-            for theirs, ours in pairs
-        )
+        pairs = [(np.asarray(answer, float), runner(batch)) for batch, answer in samples]
     except Exception:  # an operator or control flow that OpenVINO lacks: the model's own runtime serves
         return None
+    agrees = all(
+        ours.shape == theirs.shape and np.abs(theirs - ours).max() <= AGREEMENT * np.abs(theirs).max()
+        for theirs, ours in pairs
+    )
     return runner if agrees else None

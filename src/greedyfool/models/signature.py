@@ -1,6 +1,7 @@
 """Read a model's layout and size from the declared shape of its input."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
 
@@ -12,6 +13,10 @@ from greedyfool.core.errors import UsageError
 from greedyfool.models.base import ModelOptions
 from greedyfool.models.geometry import Size
 from greedyfool.models.tensors import InputFormat
+
+Sample = tuple[Array, Array]
+
+_USUAL_SIZES = [(32, 32), (64, 48), (28, 28), (64, 64), (96, 96), (128, 128), (224, 224), (256, 256), (299, 299)]
 
 
 @dataclass(frozen=True)
@@ -39,15 +44,19 @@ class Signature:
         default = InputFormat(first, dtype, (0, 1) if kind == "f" else (-128, 127) if dtype == "int8" else (0, 255))
         return cls(options.input_format(default), channels or options.channels or 3, size, shape[0])
 
-    def samples(self) -> list[Array]:
-        """Batches of unlike content and shape, on which two runtimes of one model must agree."""
+    def samples(self, model: Callable[[Array], Array]) -> list[Sample]:
+        """Two unlike batches with the model's answers, for another runtime to match; none if no usual size fits."""
         rng = np.random.default_rng(0)
-        batches = []
-        for count, size in ((2, (32, 32)), (1, (64, 48))):
-            shape = (*(self.size or size), self.channels)
-            images = [rng.integers(0, 256 >> n, shape, np.uint8) for n in range(self.fixed_batch or count)]
-            batches.append(self.input_format.batch([Edits.unchanged(image) for image in images]))
-        return batches
+        samples: list[Sample] = []
+        for size in [self.size] * 2 if self.size else _USUAL_SIZES * 2:
+            shape, count = (*size, self.channels), self.fixed_batch or 2 - len(samples)
+            images = [rng.integers(0, 256 >> min(n, 4), shape, np.uint8) for n in range(count)]
+            batch = self.input_format.batch([Edits.unchanged(image) for image in images])
+            with suppress(Exception):  # a model that states no size may still take only one
+                samples.append((batch, model(batch)))
+            if len(samples) == 2:
+                break
+        return samples
 
     def run(self, runner: Callable[[Array], Array], batch: Array) -> Array:
         """Call `runner`, in padded pieces if the model takes only one batch size."""
