@@ -65,7 +65,9 @@ def ladder(attack, rungs, queries):
 
     @greedyfool.calling
     def climb(task, ask):
-        image, label = torch.tensor(task.image).permute(2, 0, 1)[None] / 255, torch.tensor([task.goal.label])
+        # Contiguous, or a peer's in-place change to a flattened view would go to a copy.
+        image = torch.tensor(task.image).permute(2, 0, 1)[None].contiguous() / 255
+        label = torch.tensor([task.goal.label])
         successes = 0
         for rung in rungs:
             model = Counted(task, ask, queries).eval()
@@ -113,10 +115,10 @@ def simba(kind, model, image, label, step, queries):
     SimBA(classifier, attack=kind, max_iter=queries, epsilon=step, verbose=False, **bands).generate(image.numpy())
 
 
-def fmn_l1(model, image, label, steps, _):
+def fmn_l1(model, image, label, step_size, _):
     from adv_lib.attacks import fmn
 
-    fmn(model, image, label, norm=1, steps=steps)
+    fmn(model, image, label, norm=1, steps=500, **{"\N{GREEK SMALL LETTER ALPHA}_init": step_size})
 
 
 def perc_al(model, image, label, steps, _):
@@ -167,4 +169,4 @@ SCORE_BASED = {
     "SimBA-pixel": (partial(simba, "px"), (0.03, 0.1, 0.2, 0.5)),
     "SimBA-DCT": (partial(simba, "dct"), (0.05, 0.2, 0.5)),
 }
-GRADIENT_BASED = {"FMN-L1": (fmn_l1, (500,)), "PerC-AL": (perc_al, (500,))}
+GRADIENT_BASED = {"FMN-L1": (fmn_l1, (1, 10)), "PerC-AL": (perc_al, (500,))}

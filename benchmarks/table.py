@@ -61,6 +61,9 @@ def plot(results, path):
             loss.plot(queries, np.median(best, axis=0), linewidth=2)
         success.set(xscale="log", xlabel="Queries", ylabel="Share fooled")
         loss.set(xscale="log", yscale="log", xlabel="Queries", ylabel="Median MulFactorLoss")
+        for axis in (success.xaxis, loss.xaxis, loss.yaxis):
+            axis.set_major_formatter(lambda value, _: number(value))
+            axis.set_minor_formatter("")
         figure.legend(loc="outside right center")
         figure.savefig(path, dpi=100)
 
