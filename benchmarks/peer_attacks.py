@@ -118,7 +118,7 @@ def simba(kind, model, image, label, step, queries):
 def fmn_l1(model, image, label, step_size, _):
     from adv_lib.attacks import fmn
 
-    fmn(model, image, label, norm=1, steps=500, **{"\N{GREEK SMALL LETTER ALPHA}_init": step_size})
+    fmn(model, image, label, norm=1, steps=500, α_init=step_size)
 
 
 def perc_al(model, image, label, steps, _):
