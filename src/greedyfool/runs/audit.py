@@ -1,6 +1,6 @@
 """Carry out a plan: check it, attack what is left of it, and store each result as it ends."""
 
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Generator, Iterator
 from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -14,8 +14,8 @@ from greedyfool.core.statistics import share
 from greedyfool.engine.loop import run
 from greedyfool.engine.settings import Job
 from greedyfool.models.base import Model
-from greedyfool.models.served.address import is_url
 from greedyfool.runs.checks import run_checks
+from greedyfool.runs.entries import Say
 from greedyfool.runs.files import claim_folder, sha256_of
 from greedyfool.runs.folder import RunWriter, changed, locked
 from greedyfool.runs.plan import Audit, Plan
@@ -83,7 +83,7 @@ def _results(plan: Plan, jobs: Iterator[Job], watcher: Watcher) -> Generator[tup
 
 def _same_run(earlier: Manifest, now: Manifest, plan: Plan) -> Manifest:
     """Refuse, by name, whatever would make the rest of the run unlike its start."""
-    named_only = is_url(now.model["name"]) or not now.model["identity"]
+    named_only = not now.model["identity"]  # a server or a function has no weights to hash
     pairs: list[tuple[Any, ...]] = [
         ("model", *((m.model["name"] if named_only else m.model["identity"]) for m in (earlier, now))),
         *(
@@ -107,7 +107,7 @@ def _same_run(earlier: Manifest, now: Manifest, plan: Plan) -> Manifest:
     return earlier
 
 
-def _introduce(plan: Plan, checks: Checks, left: int, say: Callable[[str], None]) -> None:
+def _introduce(plan: Plan, checks: Checks, left: int, say: Say) -> None:
     model, settings = plan.model, plan.settings
     say(f"Model: {plan.classes.count:,} classes, on {model.backend}. Scores: {checks.scores}.")
     say(f"Input: {model.describe_input()}{' (assumed)' * model.preprocessing_assumed}.")

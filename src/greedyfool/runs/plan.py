@@ -56,6 +56,10 @@ class Audit:
             if getattr(self, name) is not None and getattr(self, name) < 1:
                 raise UsageError(f"--{name.replace('_', '-')} must be at least 1")
 
+    @property
+    def method_file(self) -> Path | None:
+        return model_file(self.method) if ".py:" in self.method else None
+
 
 def with_method(settings: Settings, method: str) -> Settings:
     if callable(settings.method):
@@ -112,7 +116,7 @@ class Plan:
 
     def manifest(self, checks: Checks) -> Manifest:
         audit, model = self.audit, self.model
-        method_file = model_file(audit.method) if ".py:" in audit.method else None
+        method_file = audit.method_file
         described: dict[str, Any] = {
             "model": {
                 "name": public_name(audit.model),

@@ -45,7 +45,7 @@ class ServedModel(Model):
         self.batch_size, self._largest_taken = self._largest, 0
         self._binary: bool | None = None if self._wire.has_binary else False  # None until the server has shown which
         self._first_request = threading.Lock()
-        self.backend, self.identity = "served", ""
+        self.backend = "served"
         self.geometry, self.channels = Geometry(signature.size), signature.channels
         self.input_format = signature.input_format
         self.preprocessing_assumed = not options.states_preprocessing
