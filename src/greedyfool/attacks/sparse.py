@@ -1,6 +1,5 @@
 """The default search: the least MulFactorLoss."""
 
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -71,13 +70,9 @@ def _exchange(task: Task, pace: Pace, start: Pixels) -> Search:
 
 
 def _with_gradients(task: Task) -> Search:
-    """Gradients find a local optimum. If it has few moves, trying real swaps gets further than more steps do."""
-    limited = task if task.spend_all else replace(task, budget=min(task.budget, _GRADIENT_QUERIES))
-    best, spent = yield from descend(task, limited.budget)
-    if spent < limited.budget / 2:
-        yield from _exchange(limited, Pace(limited, spent), best)
-    else:
-        yield from trim(task, best, limited.budget - spent)
+    queries = task.budget if task.spend_all else min(task.budget, _GRADIENT_QUERIES)
+    best, spent = yield from descend(task, queries)
+    yield from trim(task, best, max(queries - spent, 0))
     return "budget" if task.budget < _GRADIENT_QUERIES else None
 
 

@@ -12,8 +12,7 @@ from greedyfool.core.arrays import Floats, Ints, Pixels, largest, to_pixels
 from greedyfool.core.edits import Edits, Reply
 from greedyfool.core.goals import Goal
 
-_FEW_MOVES = 60
-_STRIDE = 200  # levels, at the start: long strides shake values out of poor local optima
+_STRIDE = 100  # levels, at the start of a run: long strides shake values out of poor local optima
 _MOMENTUM = 0.6
 _TRIAL_STEPS = 25
 _RIVALS = 3
@@ -21,35 +20,58 @@ _RATES = np.geomspace(1, 3e-3, 64, dtype=np.float32)[:, None]
 
 
 def descend(task: Task, queries: int) -> Generator[Edits, Reply, tuple[Pixels, int]]:
-    """The best success, and the queries spent. Most of `queries` is left over if that success has few moves."""
+    """The best success, and the queries spent. Some of `queries` is left over for trimming."""
     goals = [task.goal]
     if task.goal.target is None and queries >= 8 * _TRIAL_STEPS:
         # The nearest rival is not always the cheapest to reach, so a few get a short trial.
         rivals = np.argsort(-np.where(task.goal.wanted, task.first.log_probs[0], -np.inf))[: task.goal.wanted.sum()]
         goals += [replace(task.goal, target=int(rival)) for rival in rivals[1:_RIVALS]]
-    runs, trial = [_Descent(task, goal) for goal in goals], min(_TRIAL_STEPS, queries // 4)
+    runs, trial = [_Descent(task, goal) for goal in goals], min(_TRIAL_STEPS, queries // 4 + 1)
     for run in runs:
-        yield from run.run(np.geomspace(_STRIDE / 2, _STRIDE / 16, trial))
+        yield from run.run(_STRIDE, 6, trial)
     run, spent = min(runs, key=lambda run: run.cost), len(runs) * trial
-    few = task.goal.target is None and run.best is not None and np.count_nonzero(run.best != task.image) < _FEW_MOVES
-    steps = max(10, int((queries - spent) * (0.2 if few else 0.92)))
-    while True:
-        yield from run.run(1 + _STRIDE * np.linspace(1, 0, steps) ** 1.3)
+    while not run.best.any():
+        yield from run.run(_STRIDE, 6, trial)
+        spent += trial
+
+    # A run soon settles in a local optimum, so many short ones get further than a long one.
+    while spent + (steps := int(6 * max(np.count_nonzero(run.best), 9) ** 0.5)) < 0.84 * queries:
+        run.shake()
+        yield from run.run(_STRIDE, 8, steps)
         spent += steps
-        if run.best is not None:
-            return run.best, spent
+    steps = max(0, int(0.6 * (queries - spent)))
+    run.return_to_best()
+    yield from run.run(30, 1, steps)
+    return to_pixels(task.image + run.best.reshape(task.image.shape)), spent + steps
 
 
 class _Descent:
-    """One run towards one goal."""
+    """The way towards one goal, and the change of its best success."""
 
     def __init__(self, task: Task, goal: Goal) -> None:
         self._task, self._goal = task, goal
-        self._change, self._momentum = np.zeros((2, task.image.size), np.float32)
+        self.best, self._change, self._momentum = np.zeros((3, task.image.size), np.float32)
         everything = np.arange(task.image.size)
         self._first_prices = np.stack([self._prices(everything, 0, sign * 96) for sign in (-1, 1)])
         self.cost = np.inf
-        self.best: Pixels | None = None
+
+    def return_to_best(self) -> None:
+        self._change = self.best.copy()
+
+    def shake(self) -> None:
+        """Start from half of the best moves, and as much again in cheap values thrown to an end of their range.
+
+        A gradient at the benign level does not show what a long move would gain.
+        """
+        rng, benign = self._task.rng, self._task.image.ravel()
+        self._change = self.best * (rng.random(benign.size) < 0.5)
+        self._momentum[:] = 0
+        rising = rng.random(benign.size) * 255 > benign
+        prices = np.where(rising, self._first_prices[1], self._first_prices[0])
+        values = np.argsort(prices * np.exp(0.3 * rng.normal(size=benign.size)))
+        moves = 255.0 * rising[values] - benign[values]
+        count = np.searchsorted(np.cumsum(prices[values] * np.abs(moves)), self.cost)
+        self._change[values[:count]] = moves[:count]
 
     def _prices(self, values: Ints, start: Ints | int, end: Ints | int) -> Floats:
         """What a level costs between two moves, as far as the values' range allows."""
@@ -59,14 +81,14 @@ class _Descent:
         prices: Floats = added / np.maximum(np.abs(end - start), 1)
         return np.maximum(prices, 1e-6).astype(np.float32)
 
-    def run(self, strides: Floats) -> Generator[Edits, Reply, None]:
+    def run(self, first_stride: float, last_stride: float, steps: int) -> Generator[Edits, Reply, None]:
         task = self._task
         overshoot = task.safety + 0.005 * task.goal.margin(task.first.log_probs)[0]
-        for stride in strides:
+        for stride in np.geomspace(first_stride, last_stride, steps):
             image = to_pixels(task.image + self._change.reshape(task.image.shape))
             reply = yield Edits.unchanged(image).with_gradient(partial(contest, self._goal))
             if reply.fooled[0] and (cost := task.sensitivity.loss(image)) < self.cost:
-                self.cost, self.best = cost, image
+                self.cost, self.best = cost, (image.astype(np.float32) - task.image).ravel()
             self._momentum += (reply.gradient.ravel() - self._momentum) * (1 - _MOMENTUM * self._momentum.any())
             self._step(1.1 * (self._goal.margin(reply.log_probs)[0] + overshoot), stride)
 
@@ -76,7 +98,7 @@ class _Descent:
         ratio = np.abs(self._momentum) / np.where(rising, self._first_prices[1], self._first_prices[0])
         ratio[benign == 255 * rising] = 0
         active = np.flatnonzero(self._change)
-        values = np.union1d(active, largest(ratio, ratio.size // 200 + 8 + len(active) // 4))
+        values = np.union1d(active, largest(ratio, int(0.15 * ratio.size**0.5) + 4 + len(active) // 4))
         change, slope = self._change[values], self._momentum[values]
         # A value keeps to its side of the benign level. To cross, it has to pass through 0.
         side = np.where(change != 0, np.sign(change), np.where(slope > 0, 1, -1)).astype(int)
