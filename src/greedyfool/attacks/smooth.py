@@ -65,12 +65,13 @@ def _schedule(task: Task) -> tuple[int, float, float, float]:
         return 1, min(20, task.budget / 2), 60, 0.03
     values, effort = task.image.size, 1 if task.goal.target is None else 3
     horizon = min(20 * effort * values ** (1 / 3), task.budget / 2)
-    return 16 if values < 10_000 else 48, horizon, 45 * effort * values**0.2, 0.115
+    return 16 if values < 10_000 else 32, horizon, 45 * effort * values**0.2, 0.0345 * values**0.15
 
 
 def _shrunk(task: Task, change: Floats, cost: float, places: Floats) -> Edits:
-    shares = 1 - places / 4
-    return replace(Edits.of_images(task.image, task.image + shares[:, None, None, None] * change), costs=cost * shares)
+    shares, values = 1 - places / 4, np.flatnonzero(np.abs(change) >= 0.5)
+    levels = task.image.ravel()[values] + shares[:, None] * change.ravel()[values]
+    return replace(Edits.of_values(task.image, np.broadcast_to(values, levels.shape), levels), costs=cost * shares)
 
 
 def _haze(task: Task, freedom: Floats) -> NoisePath:

@@ -18,8 +18,8 @@ from greedyfool.core.arrays import Floats, Pixels
 _GRADIENT_QUERIES = 490
 _ROUND = 16  # queries; more once there are many moves
 _OVERSHOOT = 0.005  # of the first margin: aiming past the boundary makes most rounds a success
-_WORTHWHILE = 1.3e-4  # the share of the cost that a query has to save for the search to go on
-_WORTHWHILE_TARGETED = 2.5e-5
+_WORTHWHILE = 1.75e-5  # sets the share of the cost that a query has to save for the search to go on
+_WORTHWHILE_TARGETED = 3.4e-6
 
 
 def sparse(task: Task) -> Search:
@@ -36,12 +36,13 @@ def _exchange(task: Task, pace: Pace, start: Pixels) -> Search:
     """Reach the decision boundary, then swap moves for better ones while that pays."""
     market, best = Market(task, start), start
     approach, whole_margin = Approach(task, pace), task.goal.margin(task.first.log_probs)[0]
-    worthwhile = _WORTHWHILE if task.goal.target is None else _WORTHWHILE_TARGETED
+    # A query of a large image costs more, so it has to save more.
+    worthwhile = (_WORTHWHILE if task.goal.target is None else _WORTHWHILE_TARGETED) * task.image.size**0.25
     while True:
         moves = max(market.moves, 1)
         reserve = min(trim_queries(moves), task.budget // 10, pace.left) if pace.succeeded else 0
         size = min(_ROUND * min(max(moves // 64, 1), 8), pace.left - reserve)
-        window = 150 * moves**0.35
+        window = 200 * moves**0.24
         if pace.enough(window, window * worthwhile) or size < 2:
             break
         edits = market.probes(size - 1)

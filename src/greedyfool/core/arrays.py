@@ -11,10 +11,12 @@ Ints: TypeAlias = NDArray[np.integer[Any]]
 Flags: TypeAlias = NDArray[np.bool_]
 Array: TypeAlias = NDArray[Any]
 
+_SAMPLED = 1000  # values
+
 
 def to_pixels(levels: Array) -> Pixels:
     """Round to the nearest 8-bit values."""
-    pixels: Pixels = np.clip(np.rint(levels), 0, 255).astype(np.uint8)
+    pixels: Pixels = np.rint(levels).clip(0, 255).astype(np.uint8)
     return pixels
 
 
@@ -22,7 +24,19 @@ def largest(values: Floats, count: int) -> Ints:
     """The positions of the `count` largest values, in no order."""
     if count >= values.size:
         return np.arange(values.size)
+    if values.size > 64 * _SAMPLED and values.size > 32 * count:
+        # A sample gives a bar that few values pass, and only those need to be ranked.
+        sample = values[:: values.size // _SAMPLED | 1]
+        passed = np.flatnonzero(values > np.sort(sample)[-8 - 2 * count * sample.size // values.size])
+        if passed.size > count:
+            return passed[np.argpartition(-values[passed], count)[:count]]
     return np.argpartition(-values, count)[:count]
+
+
+def distinct(values: Ints) -> Ints:
+    """`np.unique`, which hashes, and is ten times as slow on a thousand numbers."""
+    ordered = np.sort(values)
+    return ordered[np.diff(ordered, prepend=-1) > 0]
 
 
 def log_sum_exp(values: Floats) -> Floats:

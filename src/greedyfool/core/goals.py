@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from greedyfool.core.arrays import Flags, Floats, log_sum_exp
+from greedyfool.core.arrays import Flags, Floats, Ints, log_sum_exp
 
 
 @dataclass(frozen=True)
@@ -28,10 +28,15 @@ class Goal:
         wanted: Flags = ~self.right if self.target is None else np.arange(self.classes) == self.target
         return wanted
 
+    @cached_property
+    def sides(self) -> tuple[Ints, Ints]:
+        """The indices of the wanted classes, and of the others."""
+        return np.flatnonzero(self.wanted), np.flatnonzero(~self.wanted)
+
     def margin(self, log_probs: Floats) -> Floats:
         """Log-odds still to be overcome, for each row: negative once the goal is met."""
-        best = log_probs[..., self.wanted].max(axis=-1)
-        margin: Floats = log_probs[..., ~self.wanted].max(axis=-1) - best
+        best, rival = (log_probs.take(side, axis=-1).max(axis=-1) for side in self.sides)
+        margin: Floats = rival - best
         if self.confidence:
             odds = best - np.log(-np.expm1(np.minimum(best, -1e-15)))
             margin = np.maximum(margin, np.log(self.confidence / (1 - self.confidence)) - odds)

@@ -15,7 +15,7 @@ class Approach:
     def __init__(self, task: Task, pace: Pace) -> None:
         self._pace = pace
         # A success is wanted within `_patience` queries, but not at any price. By the deadline it is.
-        self._patience = (80 if task.goal.target is None else 600) * task.image.size**0.25
+        self._patience = (180 if task.goal.target is None else 1350) * task.image.size**0.15
         self._deadline = task.budget / 2
         self._speed: float | None = None  # margin gained a round, lately
         self._rounds_behind = 0

@@ -11,7 +11,7 @@ from greedyfool.attacks.search.regions import Regions
 from greedyfool.attacks.search.ripples import Ripples
 from greedyfool.attacks.search.salience import Salience
 from greedyfool.attacks.task import Task
-from greedyfool.core.arrays import Floats, Ints, Pixels, largest
+from greedyfool.core.arrays import Floats, Ints, Pixels, distinct, largest
 from greedyfool.core.edits import Edits, Reply
 
 _TILE = 4  # pixels
@@ -59,7 +59,7 @@ class Ball:
             trust = self._doubt[atoms] / (self._doubt[atoms] + _MISFIT)
             self._slope[atoms] += trust * (readings.gains / (levels * price[atoms]) - self._slope[atoms])
             self._doubt[atoms] *= 1 - trust
-            self._atoms = np.union1d(self._atoms, atoms)
+            self._atoms = distinct(np.concatenate([self._atoms, atoms]))
         return reply
 
     def _next_atoms(self, count: int) -> Ints:

@@ -1,5 +1,7 @@
 """Atoms: the square blocks of one channel that a search moves as one, from single values up."""
 
+import math
+
 import numpy as np
 
 from greedyfool.core.arrays import Array, Floats, Ints, Pixels, to_pixels
@@ -31,7 +33,7 @@ class Blocks:
 
     def members(self, atoms: Ints) -> tuple[Ints, Ints]:
         """For every value in these atoms: the position of its atom among them, and its flat index."""
-        if atoms.max(initial=0) < np.prod(self.shape):
+        if atoms.max(initial=0) < math.prod(self.shape):
             return np.arange(len(atoms)), atoms
         areas = self.side[atoms] ** 2
         owner = np.repeat(np.arange(len(atoms)), areas)

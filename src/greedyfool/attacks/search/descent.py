@@ -8,7 +8,7 @@ import numpy as np
 
 from greedyfool.attacks.search.readings import contest
 from greedyfool.attacks.task import Task
-from greedyfool.core.arrays import Floats, Ints, Pixels, largest, to_pixels
+from greedyfool.core.arrays import Floats, Ints, Pixels, distinct, largest, to_pixels
 from greedyfool.core.edits import Edits, Reply
 from greedyfool.core.goals import Goal
 
@@ -98,7 +98,7 @@ class _Descent:
         ratio = np.abs(self._momentum) / np.where(rising, self._first_prices[1], self._first_prices[0])
         ratio[benign == 255 * rising] = 0
         active = np.flatnonzero(self._change)
-        values = np.union1d(active, largest(ratio, int(0.15 * ratio.size**0.5) + 4 + len(active) // 4))
+        values = distinct(np.concatenate([active, largest(ratio, int(0.15 * ratio.size**0.5) + 4 + len(active) // 4)]))
         change, slope = self._change[values], self._momentum[values]
         # A value keeps to its side of the benign level. To cross, it has to pass through 0.
         side = np.where(change != 0, np.sign(change), np.where(slope > 0, 1, -1)).astype(int)

@@ -23,6 +23,7 @@ _NEIGHBOURS = (
 # then, for the bend, a constant, the region's bend and the neighbours' surprises.
 _FIRST_GUESS = np.array([0.1, 0.1, 0.05, 0, 0.2, 0, 0, 0, 0, 0, 0.1, 0, 0.7, 0.1])
 _SLOPE_TERMS = 11
+_TERMS = np.repeat(np.eye(2), [_SLOPE_TERMS, len(_FIRST_GUESS) - _SLOPE_TERMS], axis=1)  # the slope's, the bend's
 _GUESS_WEIGHT = 7.0  # in probes
 _MEMORY = 1000  # probes
 
@@ -36,8 +37,10 @@ class Forecast:
         self._place = np.flatnonzero(self._value >= 0)
         strides = np.array(self._value.strides) // self._value.itemsize
         self._steps = np.concatenate([np.array(steps) @ strides for steps in _NEIGHBOURS])
-        self._kinds = np.repeat(np.eye(len(_NEIGHBOURS)), [len(steps) for steps in _NEIGHBOURS], axis=0)
-        self._found = np.zeros((2, self._value.size), np.float32)  # each value's last surprise: signed, and as it is
+        kinds = np.repeat(np.arange(len(_NEIGHBOURS)), [len(steps) for steps in _NEIGHBOURS])
+        # The feature that each neighbour's two surprises add to.
+        self._feeds = np.eye(len(_FIRST_GUESS), dtype=np.float32)[np.stack([kinds, np.full_like(kinds, 13)], 1).ravel()]
+        self._found = np.zeros((self._value.size, 2), np.float32)  # each value's last surprise: signed, and as it is
         self._freshness = 1.0  # fading scales this one number, not the arrays
 
         contrast = image - ndimage.uniform_filter(image.astype(np.float32), (3, 3, 1))
@@ -51,22 +54,20 @@ class Forecast:
         self.spread = 1.0  # of what the forecast misses, as a share of the scale
 
     def _features(self, atoms: Ints) -> Floats:
-        features = np.zeros((len(atoms), len(_FIRST_GUESS)))
-        single = np.flatnonzero(atoms < self._values)
-        around = self._found.take(self._place[atoms[single], None] + self._steps, axis=1) * self._freshness
-        features[single, :5] = around[0] @ self._kinds
-        features[single, 13] = around[1].sum(axis=1)
-        features[single, 5:7] = self._contrast[atoms[single]]
+        around = self._found.take(self._place.take(atoms, mode="clip")[:, None] + self._steps, axis=0)
+        features: Floats = around.reshape(-1, len(self._feeds)) @ (self._feeds * self._freshness)
+        features[:, 5:7] = self._contrast.take(atoms, axis=0, mode="clip")
+        features[atoms >= self._values] = 0  # a block has neither neighbours nor a contrast
         features[np.arange(len(atoms)), 7 + self._blocks.channel[atoms]] = 1
         features[:, 11] = 1
-        features[:, [10, 12]] = self._by_region[:, self._regions.cell[atoms]].T
+        features[:, 10:13:2] = self._by_region.take(self._regions.cell[atoms], axis=1).T
         return features
 
     def gains(self, atoms: Ints, moves: Floats | Ints) -> Floats:
         """For each atom's row of moves from the benign level, in units of its scale."""
-        terms = self._features(atoms) * self._coefficients
-        slope, bend = terms[:, :_SLOPE_TERMS].sum(axis=1), terms[:, _SLOPE_TERMS:].sum(axis=1)
-        gains: Floats = moves * slope[:, None] + np.abs(moves) * _bending(moves) * bend[:, None]
+        slope, bend = (self._coefficients * _TERMS).astype(np.float32) @ self._features(atoms).T
+        levels = moves.astype(np.float32)
+        gains: Floats = levels * slope[:, None] + np.abs(levels) * _bending(levels) * bend[:, None]
         return gains
 
     def observe(self, atoms: Ints, moves: Ints, gains: Floats) -> None:
@@ -74,7 +75,7 @@ class Forecast:
         if not atoms.size:
             return
         found, sign, bending = np.clip(gains / np.abs(moves), -4, 4), np.sign(moves), _bending(moves)
-        features = self._features(atoms)
+        features = self._features(atoms).astype(float)
         features[:, :_SLOPE_TERMS] *= sign[:, None]
         features[:, _SLOPE_TERMS:] *= bending[:, None]
         missed = found - features @ self._coefficients
@@ -87,7 +88,7 @@ class Forecast:
         )
         single = atoms < self._values
         surprise = (found - features[:, 5:13] @ self._coefficients[5:13])[single] / self._freshness
-        self._found[:, self._place[atoms[single]]] = sign[single] * surprise, surprise
+        self._found.T[:, self._place[atoms[single]]] = sign[single] * surprise, surprise
         self._seen = tuple(np.concatenate(pair)[-1500:] for pair in zip(self._seen, (atoms, moves, found), strict=True))
 
     def survey(self) -> None:

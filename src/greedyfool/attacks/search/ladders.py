@@ -5,6 +5,7 @@ So a probe tries a real move from one rung to another, and the belief carries it
 """
 
 from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -64,9 +65,13 @@ class Ladders:
         names = [field.name for field in fields(self)]
         return type(self)(*(np.concatenate([getattr(self, name)[keep], getattr(added, name)]) for name in names))
 
+    @cached_property
+    def _row_starts(self) -> Ints:
+        return np.arange(len(self.atom)) * (RUNGS + 1)
+
     def now(self, table: Array) -> Array:
         """Each row's entry at its present rung."""
-        entries: Array = table[np.arange(len(self.atom)), self.rung]
+        entries: Array = table.reshape(-1, *table.shape[2:]).take(self._row_starts + self.rung, axis=0)
         return entries
 
     @property

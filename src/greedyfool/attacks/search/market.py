@@ -4,6 +4,8 @@ A *rate* is margin gained for a unit of cost. Every move is bought or given back
 set so that the image stays at the decision boundary. The rate rises as better moves are found.
 """
 
+from statistics import median
+
 import numpy as np
 
 from greedyfool.attacks.search.canvas import Canvas
@@ -84,7 +86,7 @@ class Market:
 
     def _usual_ratio(self, rows: Ints | slice) -> float:
         """Of a slope's size to its price."""
-        return float(np.median(self.ladders.scale[rows] / self.canvas.price[self.ladders.atom[rows]]))
+        return float(median((self.ladders.scale[rows] / self.canvas.price[self.ladders.atom[rows]]).tolist()))
 
     def _restock(self, count: int) -> None:
         ladders = self.ladders

@@ -8,7 +8,7 @@ from greedyfool.attacks.search.ladders import Ladders, expected_excess
 from greedyfool.attacks.search.readings import Readings
 from greedyfool.attacks.search.regions import Regions
 from greedyfool.attacks.search.salience import Salience
-from greedyfool.core.arrays import Flags, Floats, Ints, largest
+from greedyfool.core.arrays import Flags, Floats, Ints, distinct, largest
 
 
 class Prospects:
@@ -60,11 +60,12 @@ class Prospects:
         self._dropped = atoms[known > 0.02], known[known > 0.02]
 
         near = self.forecast.neighbours(ladders.atom[self._rng.permutation(keep)[:count]])
-        atoms = np.setdiff1d(np.concatenate([self._shortlist(count), near]), ladders.atom[keep])
+        atoms = distinct(np.concatenate([self._shortlist(count), near]))
+        atoms = atoms[~np.isin(atoms, ladders.atom[keep], kind="table")]
         level, price = self._canvas.benign_level[atoms, None], self._canvas.price[atoms, None]
         reach = self.reach(atoms, most_cost)
         moves = np.hstack([np.minimum(255 - level, reach[:, None]), -np.minimum(level, reach[:, None])])
-        moves = np.hstack([moves, moves / 3])
+        moves = np.hstack([moves, moves / 3], dtype=np.float32)
         unknown = self.scale[atoms, None] * np.sqrt(self._cheapness[atoms, None] * price)
         net = unknown * self.forecast.gains(atoms, moves) - rate * price * np.abs(moves)
         chosen = largest(

@@ -27,6 +27,8 @@ def contest(goal: Goal, log_probs: Floats) -> Floats:
 
 def coarseness(goal: Goal, reply: Reply) -> Floats:
     """How far rounding may have moved each row's margin. Infinite if one side's class is missing."""
+    if not reply.resolution.any():
+        return np.zeros(len(reply.log_probs))
     rows = np.arange(len(reply.log_probs))
     leaders = (np.where(side, reply.log_probs, -np.inf).argmax(axis=1) for side in (goal.wanted, ~goal.wanted))
     steps: Floats = np.sum([reply.resolution[rows, leader] for leader in leaders], axis=0)
@@ -49,7 +51,8 @@ class Readings:
         base, changes = reply.log_probs[0], reply.log_probs[1:] - reply.log_probs[0]
         weights = contest(task.goal, np.where(np.isfinite(reply.resolution[0]), base, -1e9))
         exact = np.flatnonzero((reply.resolution == 0).all(axis=0))
-        responses = changes[:, exact[:: 1 + exact.size // 128]].std(axis=1) if exact.size > 1 else 0 * changes[:, 0]
+        watched = exact[:: 1 + exact.size // 128]
+        responses = changes.take(watched, axis=1).std(axis=1) if watched.size > 1 else 0 * changes[:, 0]
         noise = 1.4 * task.noise + 0.4 * coarseness(task.goal, reply[:1])[0]
         gains = changes @ weights
         if np.isinf(reply.resolution).any():  # a probe that lands on a plateau shows only that it went far

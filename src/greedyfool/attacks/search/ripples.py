@@ -30,7 +30,7 @@ def tolerances(sensitivity: Sensitivity) -> Floats:
 class Ripples:
     def __init__(self, sensitivity: Sensitivity) -> None:
         shape = sensitivity.benign.shape
-        self.blocks = blocks = Blocks(shape, min(shape[:2]) // 48)
+        self.blocks = blocks = Blocks(shape, min(shape[:2]) // 24)
         # The eye sums a block's values more fully than independent ones, and most of all in blue.
         summing = np.array([0.15, 0.15, 0.4], np.float32)[blocks.channel]
         price = np.sqrt(blocks.sums(tolerances(sensitivity) ** -2)) * blocks.side**summing
@@ -53,7 +53,7 @@ class Ripples:
         """The levels to add to the image, for these amounts of cost along these atoms."""
         _, indices, moves = self.spread(atoms, amounts / self.price[atoms])
         change: Array = np.bincount(indices, moves, int(np.prod(self.blocks.shape)))
-        return change.reshape(self.blocks.shape)
+        return change.astype(np.float32).reshape(self.blocks.shape)
 
     def probes(self, image: Pixels, atoms: Ints, rng: np.random.Generator) -> tuple[Edits, Floats]:
         """A nudge of each atom, small enough for the model to answer in proportion, and each nudge's levels."""

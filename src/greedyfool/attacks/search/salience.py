@@ -21,6 +21,7 @@ class Salience:
         parity = np.where(blocks.side == 1, blocks.y % 2 * 2 + blocks.x % 2, 4)
         self._kind = (np.log2(blocks.side).astype(np.intp) * 3 + blocks.channel) * 5 + parity
         self._traits = np.divmod(np.arange(self._kind.max() + 1), 5)  # of each kind
+        self._cell_and_kind = regions.cell * len(self._traits[0]) + self._kind
         size, channel = np.divmod(self._traits[0], 3)
         self._guess: Floats = 2 ** (1.2 * size) * _CHANNEL_GUESS[channel]
         self._seen: list[tuple[Ints, Floats, Floats]] = []
@@ -55,7 +56,5 @@ class Salience:
             by_cell, evidence = self._regions.means(atoms, sizes / by_kind[kinds], np.ones(len(atoms)), 1.0, lean=2)
         by_cell *= 1 + _HOPE / np.sqrt(1 + evidence)
         by_kind *= self._guess * typical * np.sqrt(np.pi / 2)  # from a mean size to a deviation
-        scale: Floats = by_kind.astype(np.float32).take(self._kind) * by_cell.astype(np.float32).take(
-            self._regions.cell
-        )
+        scale: Floats = np.outer(np.float32(by_cell), np.float32(by_kind)).take(self._cell_and_kind)
         return scale
