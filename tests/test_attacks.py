@@ -12,6 +12,7 @@ import greedyfool
 from greedyfool.attacks import METHODS
 from greedyfool.attacks.paper import paper
 from greedyfool.attacks.search.ripples import Ripples
+from greedyfool.core.arrays import largest
 from greedyfool.perception.mulfactor import Sensitivity
 
 
@@ -201,3 +202,10 @@ class TestAgainstTorchattacks:
         }
         results = greedyfool.attack_many(small(), photos(), method="one-pixel", budget=2500)
         assert theirs and theirs <= {n for n, result in enumerate(results) if result.status == "fooled"}
+
+
+@given(st.integers(0, 99), st.integers(1, 3000), st.sampled_from([1, 3, 151, 10**9]))
+def test_largest_finds_the_largest_among_ties_and_patterns(seed, count, period):
+    values = np.resize(np.random.default_rng(seed).exponential(size=min(period, 150_528)), 150_528)
+    chosen = largest(values, count)
+    assert len(set(chosen)) == count and np.array_equal(np.sort(values[chosen]), np.sort(values)[-count:])

@@ -49,4 +49,23 @@ def test_from_python(folder, tmp_path):
 
     comparison = greedyfool.compare(small_scores, folder, ["sparse", inversion], tmp_path / "out", budget=150, limit=2)
     assert [run["name"] for run in comparison.summary["runs"]] == ["sparse", "inversion"]
-    assert "inversion" in comparison._repr_html_()
+    assert "inversion" in comparison._repr_html_() and "Fooled" in repr(comparison)
+    again = greedyfool.compare_runs([tmp_path / "out/sparse", tmp_path / "out/inversion"], tmp_path / "again")
+    assert again.table() == comparison.table()
+
+
+def test_an_edited_function_is_run_again_and_its_old_run_is_kept(folder, tmp_path):
+    tried = []
+
+    def mine(task):
+        for level in tried:
+            yield greedyfool.Edits.of_images(task.image, np.full((1, *task.image.shape), level))
+
+    for queries in (1, 2):
+        tried.append(128)
+        comparison = greedyfool.compare(small_scores, folder, ["sparse", mine], tmp_path / "out", budget=60, limit=1)
+        [record] = comparison.records["mine"]
+        assert record.first_success in (None, 3) and record.queries - 3 * (record.status == "fooled") == 2 + queries
+    assert sorted(path.name for path in (tmp_path / "out").glob("*/")) == ["mine", "mine-2", "sparse"]
+    with pytest.raises(greedyfool.GreedyFoolError, match="may have been edited"):
+        greedyfool.audit(small_scores, folder, tmp_path / "out/mine", mine, budget=60, limit=1)

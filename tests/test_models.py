@@ -249,4 +249,4 @@ assert main([*sys.argv[1:3], "--model", "cifar10-small", "--gradients", "--out",
     arguments = ["attack", folder, "--model", BUNDLED / "small.onnx", "--budget", "50", "--out", tmp_path / "run"]
     done = subprocess.run([sys.executable, "-c", script, *arguments], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    assert 'pip install ".[torch]"' in done.stderr
+    assert '-m pip install "greedyfool[torch]"' in done.stderr

@@ -4,7 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from greedyfool.api import attack, attack_many, compare, load_model, mulfactor_loss, mulfactor_map, score
+    from greedyfool.api.attacking import attack, attack_many, load_model
+    from greedyfool.api.folders import audit, compare, compare_runs, verify, write_report
+    from greedyfool.api.scoring import mulfactor_loss, mulfactor_map, score
     from greedyfool.attacks.bridge import calling
     from greedyfool.attacks.task import Search, Task
     from greedyfool.core.edits import Edits, Reply
@@ -22,15 +24,28 @@ __all__ = [
     "TryAgainError",
     "attack",
     "attack_many",
+    "audit",
     "calling",
     "compare",
+    "compare_runs",
     "load_model",
     "mulfactor_loss",
     "mulfactor_map",
     "score",
+    "verify",
+    "write_report",
 ]
 
-_HOMES = ("core.errors", "core.edits", "core.results", "attacks.task", "attacks.bridge", "api")
+_HOMES = (
+    "core.errors",
+    "core.edits",
+    "core.results",
+    "attacks.task",
+    "attacks.bridge",
+    "api.scoring",
+    "api.attacking",
+    "api.folders",
+)
 
 
 def __getattr__(name: str) -> Any:

@@ -14,6 +14,13 @@ class Method:
     gradients: Literal["never", "optional", "preferred", "always"]
     typical: int  # queries for an untargeted attack on a small image, for the estimate before a run
     ceiling: int = 100_000  # queries an image, when the user sets no budget
+    targeted: float = 1  # times as many with a target
+    large: float = 1  # and on a photo
+
+    def usual_queries(self, large: bool, targeted: bool, gradients: bool) -> float:
+        if gradients and self.gradients == "optional":
+            return 450
+        return self.typical * self.large ** (large * (1 + targeted)) * self.targeted**targeted
 
     def load(self) -> "Attack":
         attack: Attack = resolve_name(f"{__name__}.{self.path}")
@@ -21,8 +28,8 @@ class Method:
 
 
 METHODS = {
-    "sparse": Method("sparse:sparse", "optional", 1_000),
-    "smooth": Method("smooth:smooth", "optional", 1_000),
+    "sparse": Method("sparse:sparse", "optional", 1_000, targeted=2.5, large=2.3),
+    "smooth": Method("smooth:smooth", "optional", 1_000, targeted=2.5, large=2.3),
     "paper": Method("paper:paper", "never", 12_000, ceiling=250_000),
     "one-pixel": Method("one_pixel:one_pixel", "never", 20_000),
     "psd": Method("psd:psd", "preferred", 50_000, ceiling=250_000),

@@ -11,9 +11,9 @@ from greedyfool.cli.terminal import watching
 from greedyfool.core.errors import RunStoppedError
 from greedyfool.engine.settings import Settings
 from greedyfool.models.base import ModelOptions
-from greedyfool.report.audit import write_report
+from greedyfool.report.audit import Report
 from greedyfool.runs.audit import carry_out
-from greedyfool.runs.plan import Audit
+from greedyfool.runs.plan import JPEG_CHECKS, Audit
 from greedyfool.runs.records import RESULTS, Run
 
 
@@ -25,7 +25,7 @@ def flags_for(kind: type, arguments: Namespace, *but: str) -> dict[str, Any]:
 def audit_of(arguments: Namespace) -> Audit:
     return Audit(
         options=ModelOptions(**flags_for(ModelOptions, arguments, "classes")),
-        settings=Settings(**flags_for(Settings, arguments, "method", "groups"), check_jpeg=(95, 75)),
+        settings=Settings(**flags_for(Settings, arguments, "method", "groups"), check_jpeg=JPEG_CHECKS),
         **flags_for(Audit, arguments, "ready_made"),
     )
 
@@ -37,7 +37,7 @@ def run(arguments: Namespace) -> int:
             finished = carry_out(audit, watcher)
     except (RunStoppedError, KeyboardInterrupt) as stop:
         if (audit.out / RESULTS).exists():
-            write_report(Run(audit.out))
+            Report.write(Run(audit.out))
         if isinstance(stop, RunStoppedError):
             raise RunStoppedError(f"{stop}. Finished images are kept, and the same command goes on") from stop
         raise

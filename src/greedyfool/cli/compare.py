@@ -7,9 +7,9 @@ from contextlib import redirect_stdout
 from greedyfool.cli.attack import audit_of
 from greedyfool.cli.terminal import show, show_json, show_table, watching
 from greedyfool.core.errors import UsageError
-from greedyfool.report.audit import write_report
+from greedyfool.report.audit import Report
 from greedyfool.report.comparison import PAGE, Comparison
-from greedyfool.runs.contest import claim_comparison, run_contest
+from greedyfool.runs.contest import run_contest
 from greedyfool.runs.records import Run, named_runs
 
 
@@ -25,10 +25,8 @@ def run(arguments: Namespace) -> int:
         with redirect_stdout(sys.stderr), watching() as watcher:
             runs = run_contest(audit_of(arguments), methods, arguments.ready_made, watcher)
         for each in runs.values():
-            write_report(each)
-    comparison = Comparison(runs)
-    claim_comparison(arguments.out)
-    comparison.write(arguments.out)
+            Report.write(each)
+    comparison = Comparison(runs).write(arguments.out)
     if arguments.json:
         show_json(comparison.summary)
     else:

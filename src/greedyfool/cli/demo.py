@@ -9,11 +9,11 @@ import skimage.data
 from greedyfool.cli.terminal import show, watching
 from greedyfool.core.images import encode
 from greedyfool.engine.settings import Settings
-from greedyfool.report.audit import REPORT, write_report
+from greedyfool.report.audit import REPORT, Report
 from greedyfool.report.figures import triptych
 from greedyfool.runs.audit import carry_out
 from greedyfool.runs.files import claim_folder, write_file
-from greedyfool.runs.plan import Audit
+from greedyfool.runs.plan import JPEG_CHECKS, Audit
 from greedyfool.runs.records import MANIFEST
 
 
@@ -25,10 +25,10 @@ def run(arguments: Namespace) -> int:
         folder.mkdir()
         write_file(folder / "chelsea.png", encode(photo))
         audit = Audit(
-            images=[folder], model="cifar10-densenet", out=arguments.out, settings=Settings(check_jpeg=(95, 75))
+            images=[folder], model="cifar10-densenet", out=arguments.out, settings=Settings(check_jpeg=JPEG_CHECKS)
         )
         finished = carry_out(audit, watcher)
-    summary = write_report(finished)
+    summary = Report.write(finished).summary
     [record] = finished.records()
     if record.adversarial is None or record.label is None or record.predicted is None:
         show(summary["finding"])

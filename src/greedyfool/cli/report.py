@@ -3,7 +3,7 @@
 from argparse import Namespace
 
 from greedyfool.cli.terminal import show, show_json, show_table
-from greedyfool.report.audit import REPORT, headline_rows, write_report
+from greedyfool.report.audit import REPORT, Report, headline_rows
 from greedyfool.runs.gate import Gate
 from greedyfool.runs.records import Run
 
@@ -13,7 +13,7 @@ def gate_of(arguments: Namespace) -> Gate | None:
 
 
 def conclude(finished: Run, gate: Gate | None, as_json: bool, fail_on_errors: bool = True) -> int:
-    summary = write_report(finished, gate)
+    summary = Report.write(finished, gate).summary
     if as_json:
         show_json(summary)
     else:

@@ -14,15 +14,11 @@ def run(arguments: Namespace) -> int:
     stored, given = Run(arguments.folder), flags_for(ModelOptions, arguments)
     if "classes" in given:
         given["classes"] = read_classes(given["classes"], [])
-    checked, faults = 0, []
-    for record, fault in verify(stored, model_of(stored, arguments.model, given)):
-        checked += 1
-        if fault is not None:
-            faults.append({"file": record.adversarial, "source": record.source, "fault": fault})
+    found = verify(stored, model_of(stored, arguments.model, given))
     if arguments.json:
-        show_json({"checked": checked, "held": checked - len(faults), "faults": faults})
+        show_json(vars(found))
     else:
-        for entry in faults:
+        for entry in found.faults:
             show(f"{entry['file']}: {entry['fault']}")
-        show(f"{checked - len(faults):,} of {checked:,} saved results hold.")
-    return int(bool(faults))
+        show(f"{found.held:,} of {found.checked:,} saved results hold.")
+    return int(not found)

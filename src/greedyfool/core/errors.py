@@ -1,6 +1,7 @@
 """Every failure that is reported as one line, with no traceback."""
 
 import importlib
+import sys
 from types import ModuleType
 
 
@@ -42,7 +43,8 @@ def require(module: str, extra: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
+        # This interpreter has GreedyFool already, however it was installed, so pip adds only what the extra needs.
         raise UsageError(
             f"this needs {error.name}, which comes with the '{extra}' extra: "
-            f'run pip install ".[{extra}]" in the GreedyFool checkout'
+            f'{sys.executable} -m pip install "greedyfool[{extra}]"'
         ) from error

@@ -1,13 +1,13 @@
 """A run's `report.html`, `results.csv` and `summary.json`, all from one tally."""
 
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from pathlib import PurePath
-from typing import Any
+from typing import Any, Self
 
 from greedyfool.perception.measures import TITLES
 from greedyfool.report.charts import share_curves
 from greedyfool.report.gallery import gallery_rows
-from greedyfool.report.pages import number, percent, render, with_interval
+from greedyfool.report.pages import framed, number, percent, render, with_interval
 from greedyfool.runs.files import write_csv, write_file, write_json
 from greedyfool.runs.gate import Gate
 from greedyfool.runs.records import Run
@@ -19,18 +19,36 @@ _COLUMNS = ("source", "status", *_CLASS_COLUMNS, "queries", *TITLES, "first_succ
 _LAST_COLUMNS = ("benign", "adversarial", "error")
 
 
-def write_report(run: Run, gate: Gate | None = None) -> dict[str, Any]:
-    """Write the three files, and return the summary."""
-    tally = Tally(run)
-    summary = tally.summary() | ({} if gate is None else {"gate": asdict(gate.judge(tally))})
-    write_json(run.path / "summary.json", summary)
-    _write_table(run)
+@dataclass(frozen=True)
+class Report:
+    """A run's summary. In a notebook it shows the whole page."""
+
+    run: Run
+    summary: dict[str, Any]
+
+    @classmethod
+    def write(cls, run: Run, gate: Gate | None = None) -> Self:
+        tally = Tally(run)
+        summary = tally.summary() | ({} if gate is None else {"gate": asdict(gate.judge(tally))})
+        write_json(run.path / "summary.json", summary)
+        _write_table(run)
+        write_file(run.path / REPORT, _page(run, tally, summary))
+        return cls(run, summary)
+
+    def __repr__(self) -> str:
+        return f"<Report {self.run.path / REPORT}: {self.summary['finding']}>"
+
+    def _repr_html_(self) -> str:
+        return framed((self.run.path / REPORT).read_text(encoding="utf-8"))
+
+
+def _page(run: Run, tally: Tally, summary: dict[str, Any]) -> str:
     accuracy = summary["clean_accuracy"]
     kept = "Accuracy" if accuracy else "Answers unchanged"
     losses, firsts = (
         {"": (values, tally.attacked)} for values in (tally.measures["mulfactor_loss"], tally.first_successes)
     )
-    page = render(
+    return render(
         "audit.html",
         summary=summary,
         manifest=run.manifest,
@@ -43,8 +61,6 @@ def write_report(run: Run, gate: Gate | None = None) -> dict[str, Any]:
         query_chart=share_curves(firsts, "Queries", "Fooled"),
         gallery=gallery_rows(run),
     )
-    write_file(run.path / REPORT, page)
-    return summary
 
 
 def short_model_name(run: Run) -> str:

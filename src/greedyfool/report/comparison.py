@@ -1,9 +1,8 @@
 """Runs side by side, paired image by image."""
 
-import html
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -14,8 +13,8 @@ from greedyfool.report.audit import short_model_name
 from greedyfool.report.charts import share_curves
 from greedyfool.report.figures import Evidence
 from greedyfool.report.gallery import pictures
-from greedyfool.report.pages import number, percent, render, with_interval
-from greedyfool.runs.contest import MARKER
+from greedyfool.report.pages import framed, number, percent, plain_table, render, with_interval
+from greedyfool.runs.contest import MARKER, claim_comparison
 from greedyfool.runs.files import write_file, write_json
 from greedyfool.runs.records import Record, Run, paired_records
 
@@ -115,12 +114,17 @@ class Comparison:
             picture_rows=self.picture_rows(),
         )
 
-    def write(self, out: Path) -> None:
+    def write(self, out: Path) -> Self:
+        claim_comparison(out)
         write_file(out / PAGE, self.page())
         write_json(out / MARKER, self.summary)
+        return self
+
+    def __repr__(self) -> str:
+        return plain_table(self.table())
 
     def _repr_html_(self) -> str:
-        return f'<iframe sandbox style="width:100%;height:720px;border:0" srcdoc="{html.escape(self.page())}"></iframe>'
+        return framed(self.page())
 
 
 def _caption(run: Run, record: Record) -> str:

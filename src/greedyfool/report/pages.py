@@ -1,8 +1,9 @@
 """Fill in a page's template. Everything that goes in is escaped, unless it is marked as ours."""
 
 import base64
+import html
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any
 
@@ -38,6 +39,17 @@ def data_uri(content: Pixels | bytes, kind: str = "png") -> str:
         f"data:image/{kind};base64,"
         + base64.b64encode(content if isinstance(content, bytes) else encode(content)).decode()
     )
+
+
+def plain_table(rows: Sequence[Sequence[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def framed(page: str) -> str:
+    """A whole page for a notebook's cell. Its scripts run, but cannot reach the notebook."""
+    style = "width:100%;height:720px;border:0"
+    return f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{html.escape(page)}"></iframe>'
 
 
 @cache

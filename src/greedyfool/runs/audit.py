@@ -8,19 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from greedyfool.attacks import METHODS
+from greedyfool.core.errors import UsageError
 from greedyfool.core.results import Result
-from greedyfool.core.statistics import share
 from greedyfool.engine.loop import run
 from greedyfool.engine.settings import Job
 from greedyfool.models.base import Model
 from greedyfool.runs.checks import run_checks
-from greedyfool.runs.entries import Say
 from greedyfool.runs.files import claim_folder, sha256_of
 from greedyfool.runs.folder import RunWriter, changed, locked
+from greedyfool.runs.introduction import introduce
 from greedyfool.runs.plan import Audit, Plan
 from greedyfool.runs.ready_made import judge_ready_made
-from greedyfool.runs.records import MANIFEST, Checks, Manifest, Record, Run
+from greedyfool.runs.records import MANIFEST, Manifest, Record, Run
 
 
 class Watcher:
@@ -38,6 +37,11 @@ class Watcher:
 def carry_out(audit: Audit, watcher: Watcher, model: Model | None = None) -> Run:
     """Start the audit, or go on with it if its folder holds part of it. `model` saves loading it again."""
     earlier = Run(audit.out).manifest if claim_folder(audit.out, MANIFEST) else None
+    if earlier is not None and callable(audit.settings.method):
+        raise UsageError(
+            f"{audit.out} holds a run, and a function may have been edited since: "
+            "use a new folder, or name the method as file.py:function so that a run can go on"
+        )
     plan = Plan(audit, earlier, watcher.say, model)
     if earlier is None:
         checks = run_checks(plan.model, plan.all_entries, plan.look, plan.settings, audit.skip_checks)
@@ -48,7 +52,7 @@ def carry_out(audit: Audit, watcher: Watcher, model: Model | None = None) -> Run
         if claim_folder(audit.out, MANIFEST):  # asked again, now that nobody else can be writing
             manifest = _same_run(Run(audit.out).manifest, manifest, plan)
         writer = RunWriter(audit.out, manifest, plan.entries)
-        _introduce(plan, checks, len(plan.entries) - len(writer.done), watcher.say)
+        introduce(plan, checks, len(plan.entries) - len(writer.done), watcher.say)
         watcher.started(len(plan.entries), len(writer.done))
         hashes: dict[int, str | None] = {}
 
@@ -105,34 +109,3 @@ def _same_run(earlier: Manifest, now: Manifest, plan: Plan) -> Manifest:
     if comparable and (len(before) != len(after) or not np.allclose(before, after, atol=0.01)):
         raise changed(plan.audit.out, "model", "other scores for the first image", "new ones")
     return earlier
-
-
-def _introduce(plan: Plan, checks: Checks, left: int, say: Say) -> None:
-    model, settings = plan.model, plan.settings
-    say(f"Model: {plan.classes.count:,} classes, on {model.backend}. Scores: {checks.scores}.")
-    say(f"Input: {model.describe_input()}{' (assumed)' * model.preprocessing_assumed}.")
-    if not checks.repeatable:
-        say("Its answers are random, so each result is confirmed over repeats.")
-    if checks.sampled:
-        accuracy = share(checks.correct, checks.sampled)
-        say(
-            f"Clean accuracy: {accuracy.value:.0%} in a sample of {checks.sampled} "
-            f"({accuracy.low:.0%} to {accuracy.high:.0%})."
-        )
-    elif all(entry.label is None for entry in plan.entries):
-        say("Clean accuracy: unknown. Without labels, the model's own answer is taken to be right.")
-    if checks.queries_per_second and left and settings.method in METHODS and not plan.audit.ready_made:
-        each: float = METHODS[str(settings.method)].typical
-        if settings.method in ("sparse", "smooth"):
-            large, aimed = plan.look.image.size > 10_000, plan.entries[0].target is not None
-            each = 450 if settings.gradients else each * (2.5 if large else 1) * ((6 if large else 2.5) if aimed else 1)
-        queries = left * (settings.ceiling if settings.spend_all else min(each, settings.ceiling))
-        seconds = queries / checks.queries_per_second * (4 if settings.needs_gradients else 1)
-        duration = (
-            f"{seconds:.0f} s"
-            if seconds < 100
-            else f"{seconds / 60:.0f} min"
-            if seconds < 6000
-            else f"{seconds / 3600:.1f} h"
-        )
-        say(f"Estimate for {left:,} to attack: roughly {queries:,.0f} queries and {duration}.")

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain, count
 from pathlib import Path
 
 from greedyfool.attacks.task import Attack
@@ -10,11 +11,10 @@ from greedyfool.core.errors import UsageError
 from greedyfool.models.base import Model
 from greedyfool.runs.audit import Watcher, carry_out
 from greedyfool.runs.files import claim_folder, write_json
-from greedyfool.runs.plan import Audit, load_for, with_method
+from greedyfool.runs.plan import WITH_GRADIENTS, Audit, entered, load_for, with_method
 from greedyfool.runs.records import Run
 
 MARKER = "comparison.json"
-_WITH_GRADIENTS = "+gradients"
 
 
 def claim_comparison(out: Path) -> None:
@@ -31,10 +31,10 @@ def run_contest(
     model: Model | None = None,
 ) -> dict[str, Run]:
     """The runs by name, under `audit.out`. A method's name may end in "+gradients"."""
-    entrants = [_entrant(audit, method) for method in methods]
+    entrants = [entered(audit, method) for method in methods]
     entrants += [replace(audit, method=path.resolve().name, ready_made=path) for path in ready_made]
     names = [
-        e.method.rpartition(":")[2] + _WITH_GRADIENTS * (e.settings.gradients > audit.settings.gradients)
+        e.method.rpartition(":")[2] + WITH_GRADIENTS * (e.settings.gradients > audit.settings.gradients)
         for e in entrants
     ]
     folders = [audit.out / re.sub(r"[^\w+-]", "_", name) for name in names]
@@ -50,16 +50,11 @@ def run_contest(
     runs = {}
     for name, entrant, folder in zip(names, entrants, folders, strict=True):
         watcher.say(f"== {name}")
-        runs[name] = carry_out(replace(entrant, out=folder), watcher, model)
+        out = _unused(folder) if callable(entrant.settings.method) else folder
+        runs[name] = carry_out(replace(entrant, out=out), watcher, model)
     return runs
 
 
-def _entrant(audit: Audit, method: str | Attack) -> Audit:
-    if not isinstance(method, str):
-        return replace(
-            audit, method=getattr(method, "__name__", "custom"), settings=replace(audit.settings, method=method)
-        )
-    gradients = audit.settings.gradients or method.endswith(_WITH_GRADIENTS)
-    return replace(
-        audit, method=method.removesuffix(_WITH_GRADIENTS), settings=replace(audit.settings, gradients=gradients)
-    )
+def _unused(folder: Path) -> Path:
+    """A function may have been edited since the last call, so it runs again, beside its earlier runs."""
+    return next(path for path in chain([folder], (Path(f"{folder}-{n}") for n in count(2))) if not path.exists())

@@ -10,6 +10,7 @@ from typing import Any
 
 import msgspec
 
+from greedyfool.attacks.task import Attack
 from greedyfool.core.classes import Classes, imagenet_classes
 from greedyfool.core.errors import UsageError
 from greedyfool.engine.settings import Settings
@@ -23,6 +24,9 @@ from greedyfool.runs.files import sha256_of
 from greedyfool.runs.label_file import LabelFile
 from greedyfool.runs.records import Checks, Manifest
 from greedyfool.runs.sources import Source, find_sources
+
+JPEG_CHECKS = (95, 75)  # the qualities at which an audit tries each result
+WITH_GRADIENTS = "+gradients"
 
 # They change how fast a run goes or where, not what it finds.
 _FREE_OPTIONS = ("classes", "device", "batch_size", "concurrency", "timeout", "retries", "rate_limit")
@@ -61,6 +65,15 @@ class Audit:
         return model_file(self.method) if ".py:" in self.method else None
 
 
+def entered(audit: Audit, method: str | Attack) -> Audit:
+    """The audit with this method: a function, or a name that may end in "+gradients"."""
+    if not isinstance(method, str):
+        name = getattr(getattr(method, "func", method), "__name__", "custom")  # a partial has its function's
+        return replace(audit, method=name, settings=replace(audit.settings, method=method))
+    settings = replace(audit.settings, gradients=audit.settings.gradients or method.endswith(WITH_GRADIENTS))
+    return replace(audit, method=method.removesuffix(WITH_GRADIENTS), settings=settings)
+
+
 def with_method(settings: Settings, method: str) -> Settings:
     if callable(settings.method):
         return settings
@@ -93,7 +106,7 @@ class Plan:
         self.meter = Meter(self.options.rate_limit, audit.max_queries, earlier.queries_spent if earlier else 0)
         self.model.meter = self.meter
         self.look = FirstLook.at(self.model, (source.path for source in sources))
-        if self.model.backend == "callable" and self.look.image.shape[2] == 3:
+        if self.model.channels is None and self.look.image.shape[2] == 3:
             # A function does not say what it takes. If that is colour, a stray grey photo must not reach it as grey.
             self.model.channels, self.options = 3, replace(self.options, channels=3)
         self.classes = self._classes(say)

@@ -1,8 +1,7 @@
 """Classify a run's saved files again."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from greedyfool.core.errors import ImageError, ModelError, UsageError, one_line
@@ -11,20 +10,32 @@ from greedyfool.core.results import Status
 from greedyfool.engine.settings import Settings
 from greedyfool.engine.verdict import goal_of
 from greedyfool.models.base import Model, ModelOptions
-from greedyfool.models.loading import load_model, model_file
+from greedyfool.models.loading import UNNAMED, ModelLike, load_model, model_file
 from greedyfool.models.served.address import is_url
 from greedyfool.perception.mulfactor import mulfactor_loss
 from greedyfool.runs.files import sha256_of
 from greedyfool.runs.records import Record, Run
 
 
-def model_of(run: Run, named: str | None, given: dict[str, Any]) -> Model:
+@dataclass(frozen=True)
+class Verification:
+    """True if every saved result holds."""
+
+    checked: int
+    held: int
+    faults: list[dict[str, str | None]]  # each with its file, source and fault
+
+    def __bool__(self) -> bool:
+        return not self.faults
+
+
+def model_of(run: Run, named: ModelLike | None, given: dict[str, Any]) -> Model:
     """The model that the user names, or else the run's own if loading it runs no code and opens no connection.
 
     `given` has the options that are to differ from the run's.
     """
     stored = run.manifest.model
-    name = named or str(stored["name"])
+    name = str(stored["name"])
     values: dict[str, Any] = {**stored["options"], "backend": "native", **given}
     try:
         options = ModelOptions(**values)
@@ -33,6 +44,8 @@ def model_of(run: Run, named: str | None, given: dict[str, Any]) -> Model:
     if options.classes is None:
         options = replace(options, classes=run.manifest.class_names or run.manifest.class_count)
     if named is None:
+        if name == UNNAMED:
+            raise UsageError("this run's model was a Python object: give it again, or name it with --model")
         file = model_file(name)
         if file is None:
             # Both libraries also take local folders, which may hold pickles.
@@ -45,19 +58,22 @@ def model_of(run: Run, named: str | None, given: dict[str, Any]) -> Model:
             )
         if file is not None and (not file.is_file() or sha256_of(file) != stored["identity"]):
             raise UsageError(f"{file} is gone or has changed since the run: name the model with --model")
-    return load_model(name, options, download=named is not None)
+    return load_model(name if named is None else named, options, download=named is not None)
 
 
-def verify(run: Run, model: Model) -> Iterator[tuple[Record, str | None]]:
-    """Each fooled record, with what is wrong with it, or None if it holds."""
+def verify(run: Run, model: Model) -> Verification:
     stored = run.manifest.settings
     settings = Settings(confidence=stored["confidence"], groups=tuple(map(tuple, stored["groups"])))
-    for record in run.records():
-        if record.status == Status.FOOLED:
-            try:
-                yield record, _fault(run, record, model, settings)
-            except (ImageError, ModelError) as error:
-                yield record, str(error)
+    checked, faults = 0, []
+    for record in (record for record in run.records() if record.status == Status.FOOLED):
+        checked += 1
+        try:
+            fault = _fault(run, record, model, settings)
+        except (ImageError, ModelError) as error:
+            fault = str(error)
+        if fault is not None:
+            faults.append({"file": record.adversarial, "source": record.source, "fault": fault})
+    return Verification(checked, checked - len(faults), faults)
 
 
 def _fault(run: Run, record: Record, model: Model, settings: Settings) -> str | None:

@@ -35,7 +35,7 @@ def descend(task: Task, queries: int) -> Generator[Edits, Reply, tuple[Pixels, i
         spent += trial
 
     # A run soon settles in a local optimum, so many short ones get further than a long one.
-    while spent + (steps := int(6 * max(np.count_nonzero(run.best), 9) ** 0.5)) < 0.84 * queries:
+    while spent + (steps := int(6 * np.sqrt(max(int(np.count_nonzero(run.best)), 9)))) < 0.84 * queries:
         run.shake()
         yield from run.run(_STRIDE, 8, steps)
         spent += steps

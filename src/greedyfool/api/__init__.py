@@ -1,0 +1,1 @@
+"""The Python interface. Its names are exported by the package itself."""
