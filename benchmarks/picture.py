@@ -6,8 +6,8 @@ import skimage.data
 
 import greedyfool
 from greedyfool.core.images import magnified_difference
+from greedyfool.core.words import number
 from greedyfool.report.charts import drawing
-from greedyfool.report.pages import number
 
 model = greedyfool.load_model("cifar10-small")
 with drawing(10, 5.6) as figure:

@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 import skimage.data
 from cases import CASES, parser
+from clock import command, timed
 
 import greedyfool
 from greedyfool.core.images import read_image, resize, to_pil
@@ -21,19 +22,6 @@ from greedyfool.engine.settings import Settings
 from greedyfool.models.runtimes import usable_cores
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))  # the servers and the proxy
-
-
-def timed(function, *arguments):
-    started = time.perf_counter()
-    value = function(*arguments)
-    return time.perf_counter() - started, value
-
-
-def command(*arguments, **options):
-    """Seconds, and peak megabytes. GNU time starts it, so that this process's memory is not counted."""
-    call = ["time", "-f", "%e %M", sys.executable, "-m", "greedyfool", *map(str, arguments)]
-    seconds, kilobytes = subprocess.run(call, capture_output=True, text=True, **options).stderr.split()[-2:]
-    return float(seconds), round(int(kilobytes) / 1000)
 
 
 def attack(out, *flags):
@@ -105,15 +93,6 @@ def rounds():
 def memory():
     few, many = (command(*attack(f"memory{count}", "--limit", count, "--budget", 60)) for count in (100, 1000))
     print(f"100 images at 60 queries: {few[0]} s, {few[1]} MB; 1,000: {many[0]} s, {many[1]} MB")
-    for count in (100, 1000):
-        folder = scratch / f"memory{count}"
-        calls = {
-            "resume": attack(folder, "--limit", count, "--budget", 60),
-            "verify": ("verify", folder),
-            "report": ("report", folder),
-            "compare": ("compare", folder, shutil.copytree(folder, f"{folder}b"), "--out", f"{folder}c"),
-        }
-        print(f"{count} images:", ", ".join(f"{name} {command(*call)[0]} s" for name, call in calls.items()))
 
 
 def large_inputs():
@@ -129,12 +108,15 @@ def large_inputs():
     (scratch / "long.csv").write_text("file,label\n" + "some/folder/0123456789.png,automobile\n" * 1_000_001)
     print(
         "refusing a million and one rows: {} s, {} MB".format(
-            *command(*attack("long", "--labels", scratch / "long.csv"))
+            *command(*attack("long", "--labels", scratch / "long.csv"), status=2)
         )
     )
     to_pil(np.zeros((10_001, 10_000, 1), np.uint8)).save(scratch / "huge.png")
-    print("refusing 100 megapixels: {} s, {} MB".format(*command("attack", scratch / "huge.png", *attack("huge")[2:])))
-    print("--help: {} s".format(*command("--help")))
+    print(
+        "refusing 100 megapixels: {} s, {} MB".format(
+            *command("attack", scratch / "huge.png", *attack("huge")[2:], status=2)
+        )
+    )
 
 
 def large_report():

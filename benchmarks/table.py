@@ -10,8 +10,9 @@ from cases import BASELINES, CASES, name_of, parser, stored
 import greedyfool
 from greedyfool.core.images import read_image, to_pil
 from greedyfool.core.statistics import geometric_mean
+from greedyfool.core.words import number
 from greedyfool.report.charts import drawing
-from greedyfool.report.pages import number, with_interval
+from greedyfool.report.pages import with_interval
 
 HEADER = ["Method", "Fooled", "Queries", "Gain", "Loss", "Butteraugli", "FLIP", "DSSIM", "CIEDE2000", "PSNR"]
 

@@ -267,3 +267,41 @@ def test_the_ceiling_of_a_run_holds_across_calls(cli, quick, tmp_path):
     assert 450 < json.loads((tmp_path / "run/run.json").read_text())["queries_spent"] <= 500
     assert cli(*quick, "--max-queries", 2000).status == 0
     assert len(records(tmp_path / "run")) == 4
+
+
+def test_read_only_folders_are_read_and_never_half_written(cli, quick, folder, tmp_path):
+    cli(*quick)
+    cli("study", "create", tmp_path / "run", "--images", 1, "--out", tmp_path / "study")
+    shutil.copytree(tmp_path / "run", tmp_path / "other")
+    script = """
+import sys
+from greedyfool.cli import main
+for call in sys.argv[1:]:
+    print("status", main(call.split()))
+"""
+    calls = {
+        "verify run": 0,
+        "attack photos --model cifar10-small --limit 1 --budget 20 --out open/new": 0,
+        "attack photos --model cifar10-small --out new": 2,
+        "attack photos --model cifar10-small --budget 200 --out run": 2,
+        "report run": 2,
+        "compare run other --out new": 2,
+        "demo": 2,
+        "reproduce --cifar10 photos --out new": 2,
+        "study create run --images 1 --out new": 2,
+        "study serve study": 2,
+        "study analyse study": 2,
+    }
+    everything = [tmp_path, *tmp_path.rglob("*")]
+    (tmp_path / "open").mkdir()
+    bound_by_modes = ["setpriv", "--bounding-set=-dac_override", "--inh-caps=-dac_override"] * (os.geteuid() == 0)
+    try:
+        for path in everything:
+            path.chmod(0o555)
+        command = [*bound_by_modes, sys.executable, "-c", script, *calls]
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=120)
+    finally:
+        for path in everything:
+            path.chmod(0o755)
+    assert [int(line[7:]) for line in done.stdout.splitlines() if line.startswith("status ")] == list(calls.values())
+    assert done.stderr.count("is read-only") == 9

@@ -1,5 +1,6 @@
 """What the commands do with runs' folders."""
 
+import logging
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
@@ -17,9 +18,17 @@ from greedyfool.runs import verify as verifying
 from greedyfool.runs.audit import Watcher, carry_out
 from greedyfool.runs.contest import run_contest
 from greedyfool.runs.plan import JPEG_CHECKS, Audit, entered, with_method
-from greedyfool.runs.records import Run, named_runs
+from greedyfool.runs.records import Record, Run, named_runs
 
 Place: TypeAlias = str | Path
+
+
+class _Log(Watcher):
+    def say(self, text: str) -> None:
+        logging.getLogger("greedyfool").info(text)
+
+    def ended(self, record: Record) -> None:
+        self.say(f"{record.source}: {record.error or record.status}")
 
 
 def audit(
@@ -31,7 +40,7 @@ def audit(
     `skip_checks`.
     """
     planned, loaded = _prepare(model, images, out, [method], **options)
-    return Report.write(carry_out(entered(planned, method), Watcher(), loaded))
+    return Report.write(carry_out(entered(planned, method), _Log(), loaded))
 
 
 def compare(
@@ -39,7 +48,7 @@ def compare(
 ) -> Comparison:
     """`audit` with several methods on the same images, and `out`/report.html to set them side by side."""
     planned, loaded = _prepare(model, images, out, methods, **options)
-    runs = run_contest(planned, methods, [], Watcher(), loaded)
+    runs = run_contest(planned, methods, [], _Log(), loaded)
     for run in runs.values():
         Report.write(run)
     return Comparison(runs).write(Path(out))

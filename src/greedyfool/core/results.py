@@ -10,6 +10,7 @@ from PIL import Image
 from greedyfool.core.arrays import Pixels
 from greedyfool.core.errors import GreedyFoolError
 from greedyfool.core.images import encode, magnified_difference, resize
+from greedyfool.core.words import number
 
 
 class Status(StrEnum):
@@ -57,7 +58,7 @@ class Result(Outcome):
             case Status.FOOLED:
                 return (
                     f"fooled: class {self.label} became {self.predicted} "
-                    f"in {self.queries:,} queries, MulFactorLoss {self.mulfactor_loss:.3g}"
+                    f"in {self.queries:,} queries, MulFactorLoss {number(self.mulfactor_loss)}"
                 )
             case Status.ALREADY_MISCLASSIFIED:
                 return f"already misclassified: class {self.label} is taken for {self.predicted}"

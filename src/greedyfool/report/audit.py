@@ -4,11 +4,12 @@ from dataclasses import asdict, dataclass
 from pathlib import PurePath
 from typing import Any, Self
 
+from greedyfool.core.words import number
 from greedyfool.perception.measures import TITLES
 from greedyfool.report.charts import share_curves
 from greedyfool.report.gallery import gallery_rows
-from greedyfool.report.pages import framed, number, percent, render, with_interval
-from greedyfool.runs.files import write_csv, write_file, write_json
+from greedyfool.report.pages import framed, percent, render, with_interval
+from greedyfool.runs.files import require_writable, write_csv, write_file, write_json
 from greedyfool.runs.gate import Gate
 from greedyfool.runs.records import Run
 from greedyfool.runs.summary import Tally
@@ -28,6 +29,7 @@ class Report:
 
     @classmethod
     def write(cls, run: Run, gate: Gate | None = None) -> Self:
+        require_writable(run.path)
         tally = Tally(run)
         summary = tally.summary() | ({} if gate is None else {"gate": asdict(gate.judge(tally))})
         write_json(run.path / "summary.json", summary)

@@ -9,10 +9,11 @@ from typing import Any
 import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, NullFormatter, PercentFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, PercentFormatter
 
 from greedyfool.core.statistics import Estimate
-from greedyfool.report.pages import data_uri, number
+from greedyfool.core.words import number
+from greedyfool.report.pages import data_uri
 
 INK, FAINT = "#1c2430", "#dde2e8"
 _COLOURS = ["#0b6e8a", "#d9641e", "#3a8f4b", "#8b4bb0", "#c23b5a", "#8a7a1c", "#5a6472", "#2aa9c9"]
@@ -68,8 +69,8 @@ def share_curves(
                 steps, falling_from * (1 - shares) if falling_from else shares, where="post", linewidth=2
             )
         axes.set(xscale="log", xlim=(low, high), ylim=(-0.02, 1.02), xlabel=x, ylabel=y)
-        plain = FuncFormatter(lambda value, _: number(value))
-        axes.xaxis.set(major_formatter=plain, minor_formatter=plain if high < 8 * low else NullFormatter())
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 300 * low else (1,)))
+        axes.xaxis.set(major_formatter=FuncFormatter(lambda value, _: number(value)), minor_formatter=NullFormatter())
         axes.yaxis.set_major_formatter(PercentFormatter(1))
         if len(series) > 1:
             axes.legend(lines, list(series))

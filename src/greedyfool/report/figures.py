@@ -8,8 +8,9 @@ import numpy as np
 
 from greedyfool.core.arrays import Pixels
 from greedyfool.core.images import magnified_difference, with_channels
+from greedyfool.core.words import number
 from greedyfool.report.charts import drawing
-from greedyfool.report.pages import number, percent
+from greedyfool.report.pages import percent
 from greedyfool.runs.records import Record, Run
 
 _LARGEST_SIDE = 512

@@ -2,7 +2,6 @@
 
 import base64
 import html
-import math
 from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any
@@ -11,15 +10,7 @@ import jinja2
 
 from greedyfool.core.arrays import Pixels
 from greedyfool.core.images import encode
-
-
-def number(value: float | None) -> str:
-    """Three significant digits, or the whole number."""
-    if value is None or math.isnan(value):
-        return "–"
-    if 0.99 < value < 1:  # SSIM lives here
-        return f"{value:.5f}"
-    return f"{value:,.0f}" if abs(value) >= 100 or value == int(value) else f"{value:.3g}"
+from greedyfool.core.words import number
 
 
 def percent(value: float) -> str:

@@ -8,9 +8,10 @@ import numpy as np
 
 from greedyfool.core.results import Status
 from greedyfool.core.statistics import share
+from greedyfool.core.words import number
 from greedyfool.perception.measures import TITLES
 from greedyfool.report.comparison import Comparison
-from greedyfool.report.pages import number, percent, render, with_interval
+from greedyfool.report.pages import percent, render, with_interval
 from greedyfool.reproduce.experiments import OURS, Reproduction
 from greedyfool.reproduce.illustrations import jnd_chart, patches
 from greedyfool.runs.files import write_file, write_json

@@ -78,11 +78,21 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[Any]]) 
         writer.writerows(map(inert, row) for row in rows)
 
 
+def require_writable(folder: Path) -> None:
+    """Refuse before any work is done. A folder that is not there yet depends on the nearest one that is."""
+    nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
+        raise UsageError(
+            f"cannot write to {folder}: {nearest} is {'read-only' if nearest.is_dir() else 'not a folder'}"
+        )
+
+
 def claim_folder(path: Path, marker: str) -> bool:
     """Make sure that `path` is a folder of ours: new, empty, or holding `marker`. True if it holds that."""
+    require_writable(path)
     if (path / marker).is_file():
         return True
     leftovers = {".lock", marker + PARTIAL, ".DS_Store"}
-    if path.exists() and (not path.is_dir() or any(entry.name not in leftovers for entry in path.iterdir())):
+    if path.exists() and any(entry.name not in leftovers for entry in path.iterdir()):
         raise UsageError(f"{path} already holds other files, and nothing is overwritten: choose a new or empty folder")
     return False

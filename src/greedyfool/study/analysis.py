@@ -12,9 +12,10 @@ from scipy.stats import spearmanr
 
 from greedyfool.core.arrays import Floats
 from greedyfool.core.statistics import Estimate, mean
+from greedyfool.core.words import number
 from greedyfool.perception.measures import HIGHER_IS_CLOSER, TITLES
 from greedyfool.report.charts import grouped_bars
-from greedyfool.report.pages import number, render, with_interval
+from greedyfool.report.pages import render, with_interval
 from greedyfool.runs.files import write_csv, write_file, write_json
 from greedyfool.study.store import Store
 

@@ -9,6 +9,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from greedyfool.core.errors import UsageError
+from greedyfool.runs.files import require_writable
 
 FORMAT = 1
 DATABASE = "study.sqlite"
@@ -46,6 +47,7 @@ class Store:
         self._path = folder / DATABASE
         if not self._path.is_file():
             raise UsageError(f"{folder} is not a study's folder: it has no {DATABASE}")
+        require_writable(folder)
         try:
             with self.transaction() as database:
                 [version] = database.execute("PRAGMA user_version").fetchone()
