@@ -14,11 +14,14 @@ from contextlib import closing
 from pathlib import Path
 
 import httpx
+import numpy as np
 import pytest
 from playwright.sync_api import expect
+from scipy.stats import spearmanr
 from support.samples import class_folders
 
 from greedyfool.cli import main
+from greedyfool.study.analysis import _spearman
 from greedyfool.study.store import Store
 
 TRIALS = 4 + 2 * 9 + 3  # practice, two methods with nine targets, and checks
@@ -213,3 +216,11 @@ def test_a_study_of_format_1_still_opens(cli, tmp_path):
     store = Store(study)
     assert store.picture(store.participant(store.enrol()), 0, changed=True).startswith(b"\x89PNG")
     assert cli("study", "analyse", study).status == 0
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_rank_correlations_equal_scipys_with_ties_and_gaps(seed):
+    rng = np.random.default_rng(seed)
+    values, scores = rng.choice([0, 1, 2, np.inf, np.nan], 30), rng.choice([0, 1, 2.5, 7, np.nan], (4, 30))
+    expected = [spearmanr(values[both], row[both]).statistic for row in scores for both in [~np.isnan(values + row)]]
+    assert _spearman(values, scores) == pytest.approx(expected)

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from greedyfool.core.edits import Edits, Reply
 from greedyfool.core.errors import ModelError
@@ -16,6 +16,14 @@ from greedyfool.models.base import Model
 
 _MAX_OPEN_IMAGES = 256
 _TYPICAL_REQUEST = 16
+
+
+class _Kind(NamedTuple):
+    """Requests of one kind can share a batch."""
+
+    shape: tuple[int, ...]
+    reference: bool
+    gradients: bool
 
 
 class _Slot:
@@ -32,7 +40,7 @@ class _Slot:
         self._error: ModelError | None = None
         if request is not None:
             self.size = len(request.edits)
-            self.kind = request.edits.base.shape, request.reference, request.edits.gradient_of is None
+            self.kind = _Kind(request.edits.base.shape, request.reference, request.edits.gradient_of is not None)
 
     @property
     def backlog(self) -> int:
@@ -113,9 +121,11 @@ def run(
                         slots.append(slot)
                 if not (waiting := [slot for slot in slots if slot.sent < slot.size]):
                     break
+                if flying and waiting[0].kind.gradients and any(sent.slots[0].kind.gradients for sent, _ in flying):
+                    break  # gradients are taken a batch at a time, so sending more would only split the batches
                 batch = _pack(waiting, model)
                 on_batch(sum(map(len, batch.parts)))
-                flying.append((batch, executor.submit(_ask, model, batch.parts, batch.slots[0].kind[1])))
+                flying.append((batch, executor.submit(_ask, model, batch.parts, batch.slots[0].kind.reference)))
             if not flying:
                 return
             batch, answers = flying.popleft()

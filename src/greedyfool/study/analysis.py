@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
-from scipy.stats import spearmanr
+from scipy.stats import rankdata
 
 from greedyfool.core.arrays import Floats
 from greedyfool.core.statistics import Estimate, mean
@@ -120,7 +120,7 @@ def _correlations(rows: Sequence[Row]) -> dict[str, dict[str, float | None] | No
         # Signs are turned so that a good measure is always positive. Equal images have no PSNR: it is infinite.
         values = np.array([np.inf if m[name] is None and name == "psnr" else m[name] for m in measures], float)
         values *= -1 if name in HIGHER_IS_CLOSER else 1
-        rhos = np.array([_spearman(values, scores) for scores in means])
+        rhos = _spearman(values, means)
         if np.isnan(rhos[0]):
             return None
         low, high = np.nanquantile(rhos[1:], [0.025, 0.975]) if len(people) > 1 else (np.nan, np.nan)
@@ -129,10 +129,17 @@ def _correlations(rows: Sequence[Row]) -> dict[str, dict[str, float | None] | No
     return {name: correlation(name) for name in TITLES}
 
 
-def _spearman(values: Floats, scores: Floats) -> float:
+def _spearman(values: Floats, scores: Floats) -> Floats:
+    """For each row of scores, over the stimuli that have both numbers. NaN where one side does not vary."""
     known = ~np.isnan(values) & ~np.isnan(scores)
-    varied = len(set(values[known])) > 1 and len(set(scores[known])) > 1
-    return float(spearmanr(values[known], scores[known]).statistic) if varied else np.nan
+    middle = (known.sum(axis=1, keepdims=True) + 1) / 2
+    # SciPy's spearmanr takes a row at a time. Here the missing ones rank last, and then count for nothing.
+    a, b = (
+        known * (rankdata(np.where(known, np.nan_to_num(side), np.inf), axis=1) - middle) for side in (values, scores)
+    )
+    with np.errstate(invalid="ignore"):
+        rhos: Floats = (a * b).sum(axis=1) / np.sqrt((a * a).sum(axis=1) * (b * b).sum(axis=1))
+    return rhos
 
 
 def _tables(summary: dict[str, Any]) -> tuple[list[list[str]], list[list[str]]]:

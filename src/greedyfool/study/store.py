@@ -15,6 +15,7 @@ FORMAT = 1
 DATABASE = "study.sqlite"
 SECONDS = 5
 TOP_SCORE = 10
+_OPEN = "state IN ('waiting', 'shown')"
 
 SCHEMA = f"""
 PRAGMA user_version = {FORMAT};
@@ -36,8 +37,9 @@ CREATE TABLE trials (
     milliseconds INTEGER,
     PRIMARY KEY (participant, position)
 ) WITHOUT ROWID;
+CREATE INDEX open_trials ON trials (participant, position, state) WHERE {_OPEN};
+CREATE INDEX kinds ON stimuli (kind);
 """
-_OPEN = "state IN ('waiting', 'shown')"
 
 
 class Store:
