@@ -209,3 +209,18 @@ def test_largest_finds_the_largest_among_ties_and_patterns(seed, count, period):
     values = np.resize(np.random.default_rng(seed).exponential(size=min(period, 150_528)), 150_528)
     chosen = largest(values, count)
     assert len(set(chosen)) == count and np.array_equal(np.sort(values[chosen]), np.sort(values)[-count:])
+
+
+@pytest.mark.parametrize("shape", [(1, 1, 3), (3, 17, 1), (12, 12, 3)])
+@pytest.mark.parametrize("budget", [3, 9, 60, 600])
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_the_gradient_search_on_odd_images_and_budgets(shape, budget):
+    torch.manual_seed(0)
+    image, layer = np.full(shape, 128, np.uint8), torch.nn.Linear(int(np.prod(shape)), 2)
+    with torch.no_grad():
+        layer.bias += torch.tensor([0.05, 0]) - layer(torch.full((layer.in_features,), 128 / 255))
+    module = torch.nn.Sequential(torch.nn.Flatten(), layer)
+    result = greedyfool.attack(module, image, gradients=True, budget=budget, channels=shape[2], backend="native")
+    assert result.queries <= min(budget, 500) and (budget < 60 or result.status == "fooled")
+    if result.status == "fooled":
+        assert module(torch.tensor(result.image).permute(2, 0, 1)[None] / 255).argmax() == 1

@@ -3,16 +3,17 @@
 import logging
 import warnings
 from pathlib import Path
+from typing import Any
 
-import torch
-
-from greedyfool.core.errors import UsageError, one_line
+from greedyfool.core.errors import UsageError, one_line, require
 from greedyfool.models.base import Model, ModelOptions
-from greedyfool.models.pytorch import TorchModel
 from greedyfool.models.signature import Signature
 
 
 def load_exported(path: Path, options: ModelOptions) -> Model:
+    torch = require("torch", "torch")
+    from greedyfool.models.pytorch import TorchModel
+
     logging.getLogger("torch.export").setLevel(logging.ERROR)  # it logs a traceback for a damaged file
     try:
         with warnings.catch_warnings(action="ignore"):
@@ -28,7 +29,7 @@ def load_exported(path: Path, options: ModelOptions) -> Model:
     return TorchModel(program.module(), options, Signature.of(inputs[0].shape, dtype, options))
 
 
-def _in_training(node: torch.fx.Node) -> bool:
+def _in_training(node: Any) -> bool:
     """An exported program cannot be switched to evaluation: the mode is an argument of its operators."""
     if not any(word in str(node.target) for word in ("dropout", "batch_norm")) or not hasattr(node.target, "_schema"):
         return False

@@ -6,20 +6,21 @@ import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any, TypeAlias
 
 from greedyfool.core.errors import UsageError, one_line, require
 from greedyfool.models.base import Model, ModelOptions
 from greedyfool.models.bundled import BUNDLED, load_bundled
 from greedyfool.models.callables import CallableModel
-from greedyfool.models.huggingface import load_huggingface
-from greedyfool.models.onnx import OnnxModel
 from greedyfool.models.served.address import Address, is_url
-from greedyfool.models.timm import load_timm
 
 ModelLike: TypeAlias = Model | str | os.PathLike[str] | Callable[..., Any]
 
 UNNAMED = "python:object"  # stands for a model that was passed in, not named
+# Adapters by a name's prefix and by a file's suffix. They are imported on use.
+_HUBS = {"timm": "timm:load_timm", "hf": "huggingface:load_huggingface"}
+_FILES = {".onnx": "onnx:OnnxModel", ".pt2": "exported:load_exported"}
 _PICKLES = (".pt", ".pth", ".pkl", ".ckpt", ".bin")
 
 
@@ -47,7 +48,7 @@ def public_name(name: str) -> str:
 
 def model_file(name: str) -> Path | None:
     """The file that a MODEL string names, if it names one."""
-    if name in BUNDLED or name.startswith(("timm:", "hf:", UNNAMED)) or is_url(name):
+    if name in BUNDLED or name.startswith((*(f"{hub}:" for hub in _HUBS), UNNAMED)) or is_url(name):
         return None
     return Path(name.rpartition(":")[0] if ".py:" in name else name).resolve()
 
@@ -56,10 +57,8 @@ def _load_named(name: str, options: ModelOptions, gradients: bool, download: boo
     scheme, _, rest = name.partition(":")
     if name in BUNDLED:
         return load_bundled(name, options, gradients)
-    if scheme == "timm":
-        return load_timm(rest, options, download)
-    if scheme == "hf":
-        return load_huggingface(rest, options, download)
+    if scheme in _HUBS:
+        return _adapter(_HUBS[scheme])(rest, options, download)
     if is_url(name):
         require("httpx", "served")
         require("orjson", "served")
@@ -82,19 +81,17 @@ def _load_file(path: Path, options: ModelOptions) -> Model:
             f"{path} is a pickle, which can run any code, so it is never loaded. Export the model with "
             "torch.export.save(torch.export.export(model.eval(), (example,)), 'model.pt2'), or pass file.py:object"
         )
-    if suffix not in (".onnx", ".pt2"):
-        raise UsageError(
-            f"{path} is not a model. Use {', '.join(BUNDLED)}, "
-            "x.onnx, x.pt2, timm:NAME, hf:NAME, file.py:object or a URL"
-        )
+    if suffix not in _FILES:
+        kinds = [*BUNDLED, *(f"x{ending}" for ending in _FILES), *(f"{hub}:NAME" for hub in _HUBS)]
+        raise UsageError(f"{path} is not a model. Use {', '.join(kinds)}, file.py:object or a URL")
     if not path.is_file():
         raise UsageError(f"{path}: no such model file")
-    if suffix == ".onnx":
-        return OnnxModel(path, options)
-    require("torch", "torch")
-    from greedyfool.models.exported import load_exported
+    return _adapter(_FILES[suffix])(path, options)
 
-    return load_exported(path, options)
+
+def _adapter(path: str) -> Callable[..., Model]:
+    adapter: Callable[..., Model] = resolve_name(f"{__package__}.{path}")
+    return adapter
 
 
 def load_object(name: str) -> Any:

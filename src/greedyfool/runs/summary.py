@@ -9,7 +9,7 @@ import numpy as np
 
 from greedyfool.core.results import Status
 from greedyfool.core.statistics import share
-from greedyfool.core.words import counted
+from greedyfool.core.words import counted, number
 from greedyfool.perception.measures import TITLES
 from greedyfool.runs.records import Record, Run
 
@@ -121,7 +121,7 @@ class Tally:
         text = (
             f"The model was fooled on {fooled:,} of {attacked}, "
             f"typically by a change to {counted(pixels or 0, 'pixel')} "
-            f"with a MulFactorLoss of {_median(self.measures['mulfactor_loss']):,.2f}"
+            f"with a MulFactorLoss of {number(_median(self.measures['mulfactor_loss']))}"
         )
         return f"{text}; for the other {missed:,}, a change was {within}." if missed else f"{text}."
 
