@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -49,9 +50,9 @@ class Edits:
     def of_images(cls, base: Pixels, images: Array) -> Self:
         """One edit for each whole image. Levels are rounded to 8 bits."""
         flat = (images if images.dtype == np.uint8 else to_pixels(images)).reshape(len(images), -1)
-        changed = flat != base.ravel()
-        starts = np.concatenate([[0], np.cumsum(changed.sum(axis=1))])
-        return cls(base, starts, np.nonzero(changed)[1], flat[changed])
+        changed = [np.flatnonzero(image != base.ravel()) for image in flat]
+        values = [image.take(indices) for image, indices in zip(flat, changed, strict=True)]
+        return cls(base, np.cumsum([0, *map(len, changed)]), np.concatenate(changed), np.concatenate(values))
 
     def after_base(self) -> Self:
         """These edits, with the unchanged base in front."""
@@ -79,7 +80,8 @@ class Edits:
 
     def render(self) -> Pixels:
         images = np.repeat(self.base[None], len(self), axis=0)
-        images.reshape(len(self), -1)[self.rows, self.indices] = self.values
+        for image, (first, last) in zip(images.reshape(len(self), -1), pairwise(self.starts), strict=True):
+            image[self.indices[first:last]] = self.values[first:last]
         return images
 
     def image(self, row: int) -> Pixels:

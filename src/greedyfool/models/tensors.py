@@ -49,9 +49,12 @@ class InputFormat:
         return places, self._table[channel, edits.values]
 
     def batch(self, parts: Sequence[Edits]) -> Array:
-        """Convert each base once, and patch copies of it."""
+        """Convert each base once, and patch copies of it. Images that are changed all over are quicker done whole."""
         batches = []
         for edits in parts:
+            if len(edits.indices) > len(edits) * edits.base.size / 8:
+                batches.append(np.stack([self.tensor(image) for image in edits.render()]))
+                continue
             batch = np.repeat(self.tensor(edits.base)[None], len(edits), axis=0)
             places, numbers = self.locate(edits)
             batch.reshape(len(edits), -1)[edits.rows, places] = numbers
