@@ -52,7 +52,9 @@ class _Answer(torch.autograd.Function):
     @staticmethod
     def forward(context, images, model):
         context.images, context.model = images.detach().clone(), model
-        return torch.from_numpy(model.ask(images).log_probs).float()
+        # The engine's margin goes to the label, or a peer would stop at a success too narrow to be counted.
+        log_probs = model.ask(images).log_probs + model.task.safety * model.task.goal.right
+        return torch.from_numpy(log_probs).log_softmax(dim=1).float()
 
     @staticmethod
     def backward(context, weights):
