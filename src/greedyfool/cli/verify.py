@@ -16,7 +16,7 @@ def run(arguments: Namespace) -> int:
         given["classes"] = read_classes(given["classes"], [])
     found = verify(stored, model_of(stored, arguments.model, given))
     if arguments.json:
-        show_json(vars(found))
+        show_json({"checked": found.checked, "held": found.held, "faults": found.faults})
     else:
         for entry in found.faults:
             show(f"{entry['file']}: {entry['fault']}")

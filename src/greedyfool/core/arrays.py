@@ -34,7 +34,7 @@ def largest(values: Floats, count: int) -> Ints:
 
 
 def distinct(values: Ints) -> Ints:
-    """`np.unique`, which hashes, and is ten times as slow on a thousand numbers."""
+    """`np.unique` for indices, without its slower hashing."""
     ordered = np.sort(values)
     return ordered[np.diff(ordered, prepend=-1) > 0]
 

@@ -121,7 +121,7 @@ def run(
                         slots.append(slot)
                 if not (waiting := [slot for slot in slots if slot.sent < slot.size]):
                     break
-                if flying and waiting[0].kind.gradients and any(sent.slots[0].kind.gradients for sent, _ in flying):
+                if waiting[0].kind.gradients and any(sent.slots[0].kind.gradients for sent, _ in flying):
                     break  # gradients are taken a batch at a time, so sending more would only split the batches
                 batch = _pack(waiting, model)
                 on_batch(sum(map(len, batch.parts)))

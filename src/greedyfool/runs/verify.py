@@ -22,8 +22,11 @@ class Verification:
     """True if every saved result holds."""
 
     checked: int
-    held: int
     faults: list[dict[str, str | None]]  # each with its file, source and fault
+
+    @property
+    def held(self) -> int:
+        return self.checked - len(self.faults)
 
     def __bool__(self) -> bool:
         return not self.faults
@@ -73,7 +76,7 @@ def verify(run: Run, model: Model) -> Verification:
             fault = str(error)
         if fault is not None:
             faults.append({"file": record.adversarial, "source": record.source, "fault": fault})
-    return Verification(checked, checked - len(faults), faults)
+    return Verification(checked, faults)
 
 
 def _fault(run: Run, record: Record, model: Model, settings: Settings) -> str | None:
