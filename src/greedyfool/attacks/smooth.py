@@ -30,9 +30,11 @@ def _roll(task: Task, pace: Pace, start: Pixels | None = None) -> Search:
 
     On a plateau, the haze in `start` holds the image near the boundary, and clears as the change takes over.
     """
-    ball, whole_margin = Ball(task), task.goal.margin(task.first.log_probs)[0]
     haze = None if start is None else start.astype(float) - task.image
     size, horizon, window, worthwhile = _schedule(task)
+    # A sphere that grows fast outruns its slopes, but a few rounds must be enough to reach the boundary.
+    ball = Ball(task, growth=max(1.3, 1000 ** min(size / task.budget, 0.2)))
+    whole_margin = task.goal.margin(task.first.log_probs)[0]
     best, thickness, started = None, 0.0 if haze is None else 1.0, float(pace.spent)
     while not pace.enough(window, worthwhile):
         queries = min(size, pace.left - (min(_SHRINK_QUERIES, task.budget // 10) if pace.succeeded else 0))
@@ -47,7 +49,7 @@ def _roll(task: Task, pace: Pace, start: Pixels | None = None) -> Search:
         # The boundary is reached on a schedule: a change that gets there on few slopes is large and misleads.
         planned = whole_margin * (max(0, 1 - ((pace.spent - started) / horizon) ** 1.3) - 0.005)
         if not pace.succeeded and pace.spent > horizon:
-            ball.reach = min(255, ball.reach * 2 ** (queries / min(horizon, task.budget / 10)))
+            ball.reach = min(255, ball.reach * 2 ** (queries / min(4 * horizon, task.budget / 4)))
         if thickness:
             thickness = max(0.0, min(thickness + 0.03 * np.clip(margin - 1, -3, 1), 1.2))
             ball.step(max(min(margin, 3), 0) / 2 + whole_margin * queries / horizon, whole_margin, False)
@@ -65,7 +67,7 @@ def _schedule(task: Task) -> tuple[int, float, float, float]:
         return 1, min(20, task.budget / 2), 60, 0.03
     values, effort = task.image.size, 1 if task.goal.target is None else 3
     horizon = min(20 * effort * values ** (1 / 3), task.budget / 2)
-    return 16 if values < 10_000 else 32, horizon, 45 * effort * values**0.2, 0.0345 * values**0.15
+    return 16 if values < 10_000 else 32, horizon, 45 * effort * values**0.2, 0.036 * values**0.15
 
 
 def _shrunk(task: Task, change: Floats, cost: float, places: Floats) -> Edits:

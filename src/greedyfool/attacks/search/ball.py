@@ -22,8 +22,9 @@ _MISFIT = 0.25  # the share of a slope's variance that one probe leaves, because
 class Ball:
     """Slopes and amounts are in units of cost. Only the atoms in `_atoms` have any, so a step's work follows those."""
 
-    def __init__(self, task: Task) -> None:
-        self._task, self._ripples = task, Ripples(task.sensitivity)
+    def __init__(self, task: Task, growth: float) -> None:
+        """`growth` is the most that one step may multiply the radius by."""
+        self._task, self._growth, self._ripples = task, growth, Ripples(task.sensitivity)
         blocks = self._ripples.blocks
         self._salience = Salience(blocks, Regions(blocks), gain_share=0.7)
         self._tile = (blocks.y // _TILE * -(-blocks.shape[1] // _TILE) + blocks.x // _TILE).astype(np.intp)
@@ -34,7 +35,7 @@ class Ball:
         self._queue: Ints = np.zeros(0, int)  # atoms to probe next
         self._rounds = 0
         self.radius = 0.0
-        self.reach = 30.0  # levels
+        self.reach = 45.0  # levels: a slope holds for a few dozen at most
 
     def change(self) -> Floats:
         return self._ripples.change(self._atoms, self._amount[self._atoms])
@@ -83,8 +84,12 @@ class Ball:
             return
         # People notice the worst spot, so a tile that is already strong gets less than its share.
         energy = np.bincount(tile, np.square(slope), len(self._room))
-        self._room = ((1 + energy * np.count_nonzero(energy) / energy.sum()) ** -0.25).astype(np.float32)
+        self._room = ((1 + energy * np.count_nonzero(energy) / energy.sum()) ** -0.3).astype(np.float32)
         aim = _unit(slope * self._room[tile])
+        limits = self._ripples.limits(atoms, self.reach)
+        # An atom at its limit goes on showing a slope. Its share goes to the others, or the sphere would collapse.
+        for _ in range(2 if radius else 0):
+            aim = _unit(np.clip(radius * aim, *limits))
         direction = _unit(amount + _TURN * (radius * aim - amount)) if radius else aim
         steepness = float(slope @ direction)
         if radius:
@@ -92,20 +97,19 @@ class Ball:
             # Slopes that were picked for being large promise too much. What was really gained keeps them honest.
             steepness = max(min(steepness, gained / radius), abs(steepness) / 4, 1e-30)
             least = 1.02 if need > 0 and not fooled else 0.8
-            self.radius = float(np.clip(radius + (0.6 * need + 0.3 * lost) / steepness, least * radius, 1.3 * radius))
+            wanted = radius + (0.6 * need + 0.3 * lost) / steepness
+            self.radius = float(np.clip(wanted, least * radius, self._growth * radius))
         else:
             self.radius = max(need, 1e-3) / steepness
 
-        # A slope holds for a few dozen levels at most. Rather than push an atom past that, wait for more atoms.
-        reach = self.reach * self._ripples.price[atoms] / self._ripples.blocks.side[atoms] ** 0.6
-        reached = np.clip(self.radius * direction, -reach, reach)
+        reached = np.clip(self.radius * direction, *limits)  # what does not fit waits for more atoms
         self.radius = float(np.linalg.norm(reached))
         moved = reached - amount
         self._amount[atoms] += moved
         levels = np.sqrt(
             np.bincount(tile, np.square(moved / self._ripples.price[atoms] * self._ripples.blocks.side[atoms]))
         )
-        kept = np.exp(-0.03 * np.linalg.norm(moved) / self.radius - levels / 800)[tile]
+        kept = np.exp(-0.03 * np.linalg.norm(moved) / (self.radius + 1e-30) - levels / 1500)[tile]
         self._slope[atoms] *= kept
         self._doubt[atoms] += (1 - kept**2) * (1 - self._doubt[atoms])
 

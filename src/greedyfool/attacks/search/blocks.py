@@ -31,6 +31,9 @@ class Blocks:
             sums.append(rows[:, :-1:2] + rows[:, 1::2])
         return np.concatenate([level.ravel() for level in sums])
 
+    def means(self, values: Array) -> Floats:
+        return self.sums(values) / np.square(self.side, dtype=np.float32)
+
     def members(self, atoms: Ints) -> tuple[Ints, Ints]:
         """For every value in these atoms: the position of its atom among them, and its flat index."""
         if atoms.max(initial=0) < math.prod(self.shape):

@@ -22,7 +22,7 @@ class Canvas:
         self._levels = self.image.ravel().astype(np.int32)
         self.blocks = Blocks(self.image.shape, min(32, min(self.image.shape[:2]) // 8))
         self.price = self.blocks.sums(level_prices(sensitivity))  # of each atom
-        self.benign_level = self.blocks.sums(self.image) / np.square(self.blocks.side, dtype=np.float32)
+        self.benign_level = self.blocks.means(self.image)
 
     def costs(self, atoms: Ints, moves: Ints) -> Floats:
         """MulFactorLoss of moving each atom alone by each move in its row."""

@@ -23,18 +23,24 @@ def tolerances(sensitivity: Sensitivity) -> Floats:
     texture = ndimage.gaussian_filter(sensitivity.texture.mean(axis=2), 1)[..., None]
     threshold = just_noticeable_distortion(np.arange(256))[sensitivity.background]
     weight = CHANNEL_WEIGHTS[sensitivity.benign.shape[2]]
-    tolerance: Floats = np.sqrt((texture + 2) * threshold**0.4 / weight**1.2)
+    tolerance: Floats = np.sqrt((texture + 2) * threshold**0.4 / weight**2)
     return tolerance
 
 
 class Ripples:
     def __init__(self, sensitivity: Sensitivity) -> None:
         shape = sensitivity.benign.shape
-        self.blocks = blocks = Blocks(shape, min(shape[:2]) // 24)
+        self.blocks = blocks = Blocks(shape, int(0.75 * min(shape[:2]) ** 0.5))
         # The eye sums a block's values more fully than independent ones, and most of all in blue.
-        summing = np.array([0.15, 0.15, 0.4], np.float32)[blocks.channel]
+        summing = np.array([0.35, 0.35, 0.5], np.float32)[blocks.channel]
         price = np.sqrt(blocks.sums(tolerances(sensitivity) ** -2)) * blocks.side**summing
         self.price: Floats = price.astype(np.float32)  # of one level of each atom
+        self._benign_level = blocks.means(sensitivity.benign)
+
+    def limits(self, atoms: Ints, reach: float) -> tuple[Floats, Floats]:
+        """The least and most amounts that keep these atoms within 8 bits, and a single value within `reach` levels."""
+        level, price, swing = self._benign_level[atoms], self.price[atoms], reach / self.blocks.side[atoms] ** 0.6
+        return -np.minimum(level, swing) * price, np.minimum(255 - level, swing) * price
 
     def spread(self, atoms: Ints, levels: Floats) -> tuple[Ints, Ints, Floats]:
         """For every value that these atoms move: its atom's position among them, its flat index, and its move."""
