@@ -39,6 +39,20 @@ def test_sparse_comes_close_to_the_optimum(seed):
     assert result.cut_short is None
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_smooth_is_not_held_up_by_values_that_cannot_move(seed):
+    model = Linear(photos(3, 16)[seed].copy(), margin=6, seed=seed)
+    strongest = np.abs(model.weights) > 0.007
+    model.image[strongest] = np.where(model.weights[strongest] > 0, 0, 255)
+    model.weights[strongest] *= 5
+    assert greedyfool.attack(model, model.image, method="smooth", budget=4000).first_success < 550
+
+
+def test_smooth_reaches_the_boundary_in_a_few_steps_if_it_must(network):
+    results = greedyfool.attack_many(network, photos(4), method="smooth", gradients=True, budget=12)
+    assert [result.status for result in results] == ["fooled"] * 4
+
+
 def test_sparse_beats_paper_with_a_tenth_of_the_queries():
     ours, theirs = (greedyfool.attack_many(small(), photos(2), method=method) for method in ("sparse", "paper"))
     assert all(12_000 < result.queries < 12_100 for result in theirs)
