@@ -3,6 +3,7 @@ from playwright.sync_api import expect
 from support.samples import findings, records, small, small_scores
 
 import greedyfool
+from greedyfool.runs.records import Run
 
 
 def test_an_audit_from_python_is_the_commands(cli, quick, folder, tmp_path, page):
@@ -27,6 +28,27 @@ def test_verifying_a_function(folder, tmp_path):
     assert not other and len(other.faults) == 2 - other.held
 
 
+def test_groups_come_from_a_file_too(folder, tmp_path):
+    (tmp_path / "groups.txt").write_text("pets: cat, dog")
+    greedyfool.audit(small(), folder, tmp_path / "run", groups=tmp_path / "groups.txt", limit=1, budget=20)
+    assert Run(tmp_path / "run").manifest.settings["groups"] == [[3, 5]]
+
+
+def test_a_resumed_audit_keeps_its_batch_size(folder, tmp_path):
+    sizes = []
+
+    def model(images):
+        sizes.append(len(images))
+        return small_scores(images)
+
+    greedyfool.audit(model, folder, tmp_path / "run", budget=60, batch_size=3)
+    results = tmp_path / "run/results.jsonl"
+    results.write_text(results.read_text().splitlines(keepends=True)[0])
+    sizes.clear()
+    greedyfool.audit(model, folder, tmp_path / "run", budget=60)
+    assert max(sizes) == 3
+
+
 def test_a_loaded_model_keeps_its_rate_limit(folder, tmp_path, monkeypatch):
     model, waits = greedyfool.load_model(small_scores, rate_limit=1), []
     monkeypatch.setattr(model.abandoned, "wait", waits.append)
@@ -39,6 +61,10 @@ def test_a_loaded_model_keeps_its_rate_limit(folder, tmp_path, monkeypatch):
     [
         ({"budjet": 5}, "try budget"),
         ({"groups": ["cat", "dog"]}, "lists of classes"),
+        ({"groups": [3, 5]}, "lists of classes"),
+        ({"groups": [[3, 10]]}, "not one of the model's classes"),
+        ({"groups": [[3, -1]]}, "not one of the model's classes"),
+        ({"groups": [["cat", "dog"], [5, "frog"]]}, "class 5 is in two groups"),
         ({"method": "x"}, "not a method"),
     ],
 )

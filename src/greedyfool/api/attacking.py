@@ -5,22 +5,23 @@ from dataclasses import replace
 from os import PathLike
 from typing import Any
 
-from greedyfool.api.keywords import ClassLike, class_groups, class_index, loaded_model, split_keywords
+from greedyfool.api.keywords import model_options, split_keywords
 from greedyfool.attacks.task import Attack
-from greedyfool.core.classes import Classes
+from greedyfool.core.classes import Classes, ClassLike, class_groups, class_index
 from greedyfool.core.errors import UsageError
 from greedyfool.core.images import ImageLike
 from greedyfool.core.results import Result
 from greedyfool.engine.loop import run
 from greedyfool.engine.settings import Job, Settings, TargetRule, target_rule
+from greedyfool.models import loading
 from greedyfool.models.base import Model, ModelOptions
 from greedyfool.models.loading import ModelLike
 
 
 def load_model(model: ModelLike, *, gradients: bool = False, **options: Any) -> Model:
     """Load and tune a model once, for many calls. `options` are the fields of `ModelOptions`."""
-    [model_options] = split_keywords(options, ModelOptions)
-    return loaded_model(model, model_options, gradients)
+    [for_model] = split_keywords(options, ModelOptions)
+    return loading.load_model(model, model_options(model, for_model), gradients)
 
 
 def attack(
@@ -57,10 +58,10 @@ def attack_many(
     """`attack` for many images, which share the model's batches. A bad image gets the status "error"."""
     if isinstance(images, str | PathLike):
         raise UsageError("attack_many takes a list of images; call attack for one image, or audit for a folder")
-    chosen, model_options = split_keywords(options, Settings, ModelOptions)
+    chosen, for_model = split_keywords(options, Settings, ModelOptions)
     groups = chosen.pop("groups", ())
     settings = Settings(method=method, budget=budget, seed=seed, **chosen)
-    loaded = loaded_model(model, model_options, settings.needs_gradients)
+    loaded = load_model(model, gradients=settings.needs_gradients, **for_model)
     settings = replace(settings, groups=class_groups(groups, loaded.classes))
 
     images = list(images)

@@ -2,22 +2,21 @@
 
 import logging
 from collections.abc import Sequence
-from copy import copy
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from greedyfool.api.keywords import ClassLike, class_groups, loaded_model, split_keywords, with_class_names
+from greedyfool.api.keywords import model_options, split_keywords
 from greedyfool.attacks.task import Attack
+from greedyfool.core.classes import ClassLike, Groups
 from greedyfool.engine.settings import Settings
 from greedyfool.models.base import Model, ModelOptions
-from greedyfool.models.loading import UNNAMED, ModelLike
+from greedyfool.models.loading import ModelLike
 from greedyfool.report.audit import Report
 from greedyfool.report.comparison import Comparison
 from greedyfool.runs import verify as verifying
 from greedyfool.runs.audit import Watcher, carry_out
 from greedyfool.runs.contest import run_contest
-from greedyfool.runs.plan import JPEG_CHECKS, Audit, entered, with_method
+from greedyfool.runs.plan import JPEG_CHECKS, Audit, entered
 from greedyfool.runs.records import Record, Run, named_runs
 
 Place: TypeAlias = str | Path
@@ -39,19 +38,15 @@ def audit(
     The same call goes on after a stop. `options` are those of `attack`, and `labels` (a file), `target`, `limit` and
     `skip_checks`.
     """
-    planned, loaded = _prepare(model, images, out, [method], **options)
-    return Report.write(carry_out(entered(planned, method), _Log(), loaded))
+    return Report.write(carry_out(entered(_audit_of(model, images, out, **options), method), _Log()))
 
 
 def compare(
     model: ModelLike, images: Place | Sequence[Place], methods: Sequence[str | Attack], out: Place, **options: Any
 ) -> Comparison:
     """`audit` with several methods on the same images, and `out`/report.html to set them side by side."""
-    planned, loaded = _prepare(model, images, out, methods, **options)
-    runs = run_contest(planned, methods, [], _Log(), loaded)
-    for run in runs.values():
-        Report.write(run)
-    return Comparison(runs).write(Path(out))
+    runs = run_contest(_audit_of(model, images, out, **options), methods, [], _Log())
+    return Comparison(runs).write(Path(out), with_reports=True)
 
 
 def compare_runs(folders: Sequence[Place], out: Place) -> Comparison:
@@ -67,39 +62,37 @@ def write_report(folder: Place) -> Report:
 def verify(folder: Place, model: ModelLike | None = None, **options: Any) -> verifying.Verification:
     """Classify a run's saved files again. `model` is needed if the run's own is code or a URL."""
     run, [given] = Run(Path(folder)), split_keywords(options, ModelOptions)
-    return verifying.verify(run, verifying.model_of(run, model, with_class_names(given)))
+    return verifying.verify(run, verifying.model_of(run, model, given))
 
 
-def _prepare(
+def _audit_of(
     model: ModelLike,
     images: Place | Sequence[Place],
     out: Place,
-    methods: Sequence[str | Attack],
     *,
     labels: Place | None = None,
+    classes: Place | Sequence[str] | int | None = None,
+    groups: Place | Groups = (),
     target: ClassLike | None = None,
     limit: int | None = None,
     skip_checks: bool = False,
     **options: Any,
-) -> tuple[Audit, Model]:
-    chosen, model_options = split_keywords(options, Settings, ModelOptions)
-    groups = chosen.pop("groups", ())
-    chosen.setdefault("check_jpeg", JPEG_CHECKS)
-    planned = Audit(
-        images=[Path(images)] if isinstance(images, str | Path) else list(map(Path, images)),
-        model=str(model) if isinstance(model, str | Path) else UNNAMED,
+) -> Audit:
+    chosen, for_model = split_keywords(options, Settings, ModelOptions)
+    # Text is what the flag takes. It is read with the images, since it may name their folders.
+    flag = str(classes) if isinstance(classes, Place) and not isinstance(model, Model) else None
+    if classes is not None and flag is None:
+        for_model["classes"] = classes
+    return Audit(
+        images=[Path(images)] if isinstance(images, Place) else list(map(Path, images)),
+        model=model,
         out=Path(out),
-        settings=Settings(**chosen),
+        options=model_options(model, for_model),
+        settings=Settings(**{"check_jpeg": JPEG_CHECKS, **chosen}),
         labels=None if labels is None else str(labels),
+        classes=flag,
+        groups=Path(groups) if isinstance(groups, Place) else groups,
         target=None if target is None else str(target),
         limit=limit,
         skip_checks=skip_checks,
     )
-    entrants = [entered(planned, method) for method in methods]
-    gradients = any(with_method(each.settings, each.method).needs_gradients for each in entrants)
-    model_options = with_class_names(model_options, planned.images)
-    loaded = copy(loaded_model(model, model_options, gradients))  # a run fits it with a meter of its own
-    # A loaded model brings its options along, its rate limit among them.
-    own = model.options if isinstance(model, Model) else ModelOptions(**model_options)
-    settings = replace(planned.settings, groups=class_groups(groups, loaded.classes))
-    return replace(planned, options=own, settings=settings), loaded

@@ -7,20 +7,22 @@ from typing import TYPE_CHECKING, Literal
 if TYPE_CHECKING:
     from greedyfool.attacks.task import Attack
 
+# How many times its typical queries a search takes, by whether the image is a photo and whether there is a target.
+_EFFORT = {(False, False): 1, (False, True): 2.5, (True, False): 2.3, (True, True): 13}
+
 
 @dataclass(frozen=True)
 class Method:
     path: str  # imported on use, so that listing the methods costs nothing
     gradients: Literal["never", "optional", "preferred", "always"]
-    typical: int  # queries for an untargeted attack on a small image, for the estimate before a run
+    typical: int  # queries an image, for the estimate before a run
     ceiling: int = 100_000  # queries an image, when the user sets no budget
-    targeted: float = 1  # times as many with a target
-    large: float = 1  # and on a photo
+    adapts: bool = False  # whether it takes more queries for a harder job
 
     def usual_queries(self, large: bool, targeted: bool, gradients: bool) -> float:
         if gradients and self.gradients == "optional":
             return 450
-        return self.typical * self.large ** (large * (1 + targeted)) * self.targeted**targeted
+        return self.typical * (_EFFORT[large, targeted] if self.adapts else 1)
 
     def load(self) -> "Attack":
         attack: Attack = resolve_name(f"{__name__}.{self.path}")
@@ -28,8 +30,8 @@ class Method:
 
 
 METHODS = {
-    "sparse": Method("sparse:sparse", "optional", 1_000, targeted=2.5, large=2.3),
-    "smooth": Method("smooth:smooth", "optional", 1_000, targeted=2.5, large=2.3),
+    "sparse": Method("sparse:sparse", "optional", 1_000, adapts=True),
+    "smooth": Method("smooth:smooth", "optional", 1_000, adapts=True),
     "paper": Method("paper:paper", "never", 12_000, ceiling=250_000),
     "one-pixel": Method("one_pixel:one_pixel", "never", 20_000),
     "psd": Method("psd:psd", "preferred", 50_000, ceiling=250_000),

@@ -7,7 +7,6 @@ from contextlib import redirect_stdout
 from greedyfool.cli.attack import audit_of
 from greedyfool.cli.terminal import show, show_json, show_table, watching
 from greedyfool.core.errors import UsageError
-from greedyfool.report.audit import Report
 from greedyfool.report.comparison import PAGE, Comparison
 from greedyfool.runs.contest import run_contest
 from greedyfool.runs.records import Run, named_runs
@@ -24,9 +23,7 @@ def run(arguments: Namespace) -> int:
             methods = ["sparse"] if arguments.ready_made else ["sparse", "smooth", "paper"]
         with redirect_stdout(sys.stderr), watching() as watcher:
             runs = run_contest(audit_of(arguments), methods, arguments.ready_made, watcher)
-        for each in runs.values():
-            Report.write(each)
-    comparison = Comparison(runs).write(arguments.out)
+    comparison = Comparison(runs).write(arguments.out, with_reports=arguments.model is not None)
     if arguments.json:
         show_json(comparison.summary)
     else:

@@ -5,15 +5,12 @@ from argparse import Namespace
 from greedyfool.cli.attack import flags_for
 from greedyfool.cli.terminal import show, show_json
 from greedyfool.models.base import ModelOptions
-from greedyfool.runs.class_files import read_classes
 from greedyfool.runs.records import Run
 from greedyfool.runs.verify import model_of, verify
 
 
 def run(arguments: Namespace) -> int:
     stored, given = Run(arguments.folder), flags_for(ModelOptions, arguments)
-    if "classes" in given:
-        given["classes"] = read_classes(given["classes"], [])
     found = verify(stored, model_of(stored, arguments.model, given))
     if arguments.json:
         show_json({"checked": found.checked, "held": found.held, "faults": found.faults})

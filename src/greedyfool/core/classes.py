@@ -1,15 +1,22 @@
 """A model's classes, found by name, synonym, synset or index."""
 
 import difflib
+import operator
 import re
 import unicodedata
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 from functools import cache, cached_property
 from numbers import Integral
 from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
 
 from greedyfool.core.errors import UsageError
+
+ClassLike: TypeAlias = int | np.integer[Any] | str
+Groups: TypeAlias = Sequence[Iterable[ClassLike]]
 
 _SYNSET = re.compile(r"n\d{8}\b")
 
@@ -82,3 +89,28 @@ class Classes:
             raise UsageError(f"{problem}, which have no names: list them in a file for --classes")
         close = difflib.get_close_matches(_plain(str(wanted)), [key for tier in self._tiers for key in tier], n=1)
         raise UsageError(f'{problem}. Did you mean "{close[0]}"?' if close else problem)
+
+
+def class_index(wanted: ClassLike, classes: Classes | None) -> int:
+    if not isinstance(wanted, str):
+        try:
+            return operator.index(wanted)
+        except TypeError:
+            raise UsageError(f"a class is an index or a name, not {wanted!r}") from None
+    if classes is None:
+        raise UsageError(
+            f'the model does not name its classes, so "{wanted}" is unknown: pass classes=[...] or an index'
+        )
+    return classes.find(wanted)
+
+
+def class_groups(groups: Groups, classes: Classes | None) -> tuple[tuple[int, ...], ...]:
+    if not isinstance(groups, Iterable) or any(isinstance(g, str) or not isinstance(g, Iterable) for g in groups):
+        raise UsageError('groups are lists of classes, as in groups=[["cat", "dog"], ["truck", "automobile"]]')
+    found = tuple(tuple(class_index(each, classes) for each in group) for group in groups)
+    for member, times in Counter(member for group in found for member in set(group)).items():
+        if member < 0 or (classes is not None and member >= classes.count):
+            raise UsageError(f"a group holds {member}, which is not one of the model's classes")
+        if times > 1:
+            raise UsageError(f"class {member} is in two groups")
+    return found

@@ -32,7 +32,8 @@ def holds(goal: Goal, reply: Reply, noise: float = 0.0) -> bool:
 def settle_goal(job: Job, log_probs: Floats, settings: Settings, rng: np.random.Generator) -> Goal:
     """The label and the target, given the model's answer on the benign image."""
     classes = len(log_probs)
-    for name, value in (("label", job.label), ("target", job.target)):
+    grouped = max((member for group in settings.groups for member in group), default=None)
+    for name, value in (("label", job.label), ("target", job.target), ("grouped class", grouped)):
         if isinstance(value, int) and not 0 <= value < classes:
             raise ImageError(f"the {name} {value} is not one of the model's {classes} classes (0 to {classes - 1})")
     goal = goal_of(classes, int(log_probs.argmax()) if job.label is None else job.label, None, settings)

@@ -10,7 +10,7 @@ from greedyfool.core.results import Status
 from greedyfool.core.statistics import geometric_mean, mean, share, share_difference
 from greedyfool.core.words import number
 from greedyfool.perception.measures import HIGHER_IS_CLOSER, TITLES
-from greedyfool.report.audit import short_model_name
+from greedyfool.report.audit import Report, short_model_name
 from greedyfool.report.charts import share_curves
 from greedyfool.report.figures import Evidence
 from greedyfool.report.gallery import pictures
@@ -115,8 +115,11 @@ class Comparison:
             picture_rows=self.picture_rows(),
         )
 
-    def write(self, out: Path) -> Self:
+    def write(self, out: Path, with_reports: bool = False) -> Self:
+        """`with_reports` also writes each run's own report, in its folder."""
         claim_comparison(out)
+        for run in self.runs.values() if with_reports else ():
+            Report.write(run)
         write_file(out / PAGE, self.page())
         write_json(out / MARKER, self.summary)
         return self

@@ -8,7 +8,7 @@ from pathlib import Path
 from greedyfool.core.errors import UsageError
 from greedyfool.core.images import read_image
 from greedyfool.engine.settings import Settings
-from greedyfool.models.base import ModelOptions
+from greedyfool.models.base import Model, ModelOptions
 from greedyfool.models.loading import load_model
 from greedyfool.reproduce.cifar import class_folders
 from greedyfool.runs.audit import Watcher, carry_out
@@ -64,9 +64,12 @@ class Reproduction:
             write_json(out / _MARKER, {"size": size})
         elif f'"{size}"' not in (stored := (out / _MARKER).read_text()):
             raise changed(out, "--size", " ".join(stored.split()), size)
-        self._model = cache(load_model)
+        self._load = cache(load_model)
         cifar = Audit(images=[class_folders(cifar10, out / "data")], model=self.size.cifar_model, out=out)
         self.experiments = self._on_cifar(cifar) + ([] if imagenet is None else self._on_photos(imagenet))
+
+    def _model(self, audit: Audit) -> Model:
+        return self._load(audit.model_name, audit.options)
 
     def _experiment(self, group: str, method: str, audit: Audit, entries: list[Entry], part: str = "") -> Experiment:
         only = frozenset(entry.source.path for entry in entries)
@@ -77,11 +80,11 @@ class Reproduction:
         )
 
     def _entries(self, audit: Audit) -> list[Entry]:
-        return Plan(audit, None, Watcher().say, self._model(audit.model, audit.options)).all_entries
+        return Plan(audit, None, Watcher().say, self._model(audit)).all_entries
 
     def _correct(self, audit: Audit, count: int, one_a_class: bool = False) -> list[Entry]:
         """A seeded sample of the images that the model gets right."""
-        model = self._model(audit.model, audit.options)
+        model = self._model(audit)
         entries = self._entries(audit)
         chosen: dict[object, Entry] = {}
         for entry in shuffled(entries, seed=0):
@@ -93,7 +96,7 @@ class Reproduction:
             if len(chosen) == count:
                 break
         if not chosen:
-            raise UsageError(f"{audit.model} gets none of the images in {audit.images[0]} right")
+            raise UsageError(f"{audit.model_name} gets none of the images in {audit.images[0]} right")
         return list(chosen.values())
 
     def _on_cifar(self, audit: Audit) -> list[Experiment]:
@@ -125,7 +128,7 @@ class Reproduction:
         for experiment in self.experiments[shard[0] - 1 :: shard[1]]:
             audit = replace(experiment.audit, workers=workers)
             watcher.say(f"== {audit.out.name}")
-            carry_out(audit, watcher, self._model(audit.model, audit.options))
+            carry_out(audit, watcher, self._model(audit))
 
     def finished(self, group: str) -> dict[str, list[Run]] | None:
         """A group's runs by method. None until all of them are finished."""

@@ -4,7 +4,9 @@ import csv
 import json
 import re
 from collections.abc import Sequence
+from os import PathLike, fspath
 from pathlib import Path
+from typing import Any
 
 from greedyfool.core.classes import Classes, imagenet_classes
 from greedyfool.core.errors import UsageError
@@ -90,3 +92,9 @@ def read_groups(path: Path, classes: Classes) -> tuple[tuple[int, ...], ...]:
     if not groups:
         raise UsageError(f"{path} lists no group")
     return tuple(groups)
+
+
+def with_class_names(options: dict[str, Any]) -> dict[str, Any]:
+    """A model's options, with `classes` read if it is what the flag takes, such as a file."""
+    given = options.get("classes")
+    return options | {"classes": read_classes(fspath(given), [])} if isinstance(given, str | PathLike) else options

@@ -131,7 +131,7 @@ def _start_workers(ray: Any, plan: Plan) -> tuple[list[Any], Any]:
     if audit.max_queries or plan.options.rate_limit:
         meter = ray.remote(num_cpus=0)(Meter).remote(plan.options.rate_limit, audit.max_queries, plan.meter.spent())
     setup = _Setup(
-        _Shipped.of(audit.model, model_file(audit.model)),
+        _Shipped.of(audit.model_name, model_file(audit.model_name)),
         _Shipped.of(audit.method, audit.method_file),
         plan.options,
         replace(plan.settings, method="sparse"),  # a user's function is loaded again from its file

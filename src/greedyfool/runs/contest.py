@@ -8,7 +8,6 @@ from pathlib import Path
 
 from greedyfool.attacks.task import Attack
 from greedyfool.core.errors import UsageError
-from greedyfool.models.base import Model
 from greedyfool.runs.audit import Watcher, carry_out
 from greedyfool.runs.files import claim_folder, write_json
 from greedyfool.runs.plan import WITH_GRADIENTS, Audit, entered, load_for, with_method
@@ -24,11 +23,7 @@ def claim_comparison(out: Path) -> None:
 
 
 def run_contest(
-    audit: Audit,
-    methods: Sequence[str | Attack],
-    ready_made: Sequence[Path],
-    watcher: Watcher,
-    model: Model | None = None,
+    audit: Audit, methods: Sequence[str | Attack], ready_made: Sequence[Path], watcher: Watcher
 ) -> dict[str, Run]:
     """The runs by name, under `audit.out`. A method's name may end in "+gradients"."""
     entrants = [entered(audit, method) for method in methods]
@@ -43,7 +38,7 @@ def run_contest(
     # Every method is checked before the first one runs.
     settings = [with_method(entrant.settings, entrant.method) for entrant in entrants[: len(methods)]]
     claim_folder(audit.out, MARKER)
-    model = model or load_for(audit, any(each.needs_gradients for each in settings))
+    model = load_for(audit, any(each.needs_gradients for each in settings))
     for each in settings:
         each.check_against(model)
     claim_comparison(audit.out)

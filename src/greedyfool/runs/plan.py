@@ -3,19 +3,21 @@
 import json
 import platform
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, field, replace
 from importlib.metadata import PackageNotFoundError, version
+from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from greedyfool.attacks.task import Attack
-from greedyfool.core.classes import Classes, imagenet_classes
+from greedyfool.core.classes import Classes, Groups, class_groups, imagenet_classes
 from greedyfool.core.errors import UsageError
 from greedyfool.engine.settings import Settings
 from greedyfool.models.base import Model, ModelOptions
-from greedyfool.models.loading import load_model, load_object, model_file, public_name
+from greedyfool.models.loading import UNNAMED, ModelLike, load_model, load_object, model_file, public_name
 from greedyfool.models.meter import Meter
 from greedyfool.runs.checks import FirstLook
 from greedyfool.runs.class_files import read_classes, read_groups
@@ -38,14 +40,14 @@ class Audit:
     """One call of `greedyfool attack`. The text fields take what the command's flags do."""
 
     images: Sequence[Path]
-    model: str
+    model: ModelLike
     out: Path
     options: ModelOptions = field(default_factory=ModelOptions)
     settings: Settings = field(default_factory=Settings)
     method: str = "sparse"  # a name, or file.py:attack
     labels: str | None = None
     classes: str | None = None
-    groups: Path | None = None
+    groups: Path | Groups | None = None
     target: str | None = None
     limit: int | None = None
     only: frozenset[str] | None = None  # the paths to attack, out of those found
@@ -59,6 +61,10 @@ class Audit:
         for name in ("limit", "max_queries", "workers"):
             if getattr(self, name) is not None and getattr(self, name) < 1:
                 raise UsageError(f"--{name.replace('_', '-')} must be at least 1")
+
+    @property
+    def model_name(self) -> str:
+        return fspath(self.model) if isinstance(self.model, str | PathLike) else UNNAMED
 
     @property
     def method_file(self) -> Path | None:
@@ -85,9 +91,11 @@ def load_for(audit: Audit, gradients: bool) -> Model:
 
 
 def _options(audit: Audit, sources: Sequence[Source]) -> ModelOptions:
-    return (
-        audit.options if audit.classes is None else replace(audit.options, classes=read_classes(audit.classes, sources))
-    )
+    if isinstance(audit.model, Model):
+        return audit.model.options  # its rate limit among them
+    if audit.classes is None:
+        return audit.options
+    return replace(audit.options, classes=read_classes(audit.classes, sources))
 
 
 class Plan:
@@ -101,7 +109,8 @@ class Plan:
         self.options = _options(audit, sources)
         if earlier is not None and self.options.batch_size is None and not self.options.rate_limit:
             self.options = replace(self.options, batch_size=earlier.model["batch_size"])  # it can change the scores
-        self.model = model or load_model(audit.model, self.options, settings.needs_gradients)
+        # A copy, since the run fits it with a meter of its own.
+        self.model = copy(model or load_model(audit.model, self.options, settings.needs_gradients))
         settings.check_against(self.model)
         self.meter = Meter(self.options.rate_limit, audit.max_queries, earlier.queries_spent if earlier else 0)
         self.model.meter = self.meter
@@ -111,7 +120,8 @@ class Plan:
             self.model.channels, self.options = 3, replace(self.options, channels=3)
         self.classes = self._classes(say)
 
-        self.settings = replace(settings, groups=read_groups(audit.groups, self.classes)) if audit.groups else settings
+        groups = read_groups(audit.groups, self.classes) if isinstance(audit.groups, Path) else audit.groups
+        self.settings = replace(settings, groups=class_groups(groups or (), self.classes))
         if audit.labels == "none":
             self.all_entries = [Entry(source) for source in sources]
         else:
@@ -132,7 +142,7 @@ class Plan:
         method_file = audit.method_file
         described: dict[str, Any] = {
             "model": {
-                "name": public_name(audit.model),
+                "name": public_name(audit.model_name),
                 "identity": model.identity,
                 "backend": model.backend,
                 "batch_size": model.batch_size,

@@ -13,6 +13,7 @@ from greedyfool.models.base import Model, ModelOptions
 from greedyfool.models.loading import UNNAMED, ModelLike, load_model, model_file
 from greedyfool.models.served.address import is_url
 from greedyfool.perception.mulfactor import mulfactor_loss
+from greedyfool.runs.class_files import with_class_names
 from greedyfool.runs.files import sha256_of
 from greedyfool.runs.records import Record, Run
 
@@ -39,7 +40,7 @@ def model_of(run: Run, named: ModelLike | None, given: dict[str, Any]) -> Model:
     """
     stored = run.manifest.model
     name = str(stored["name"])
-    values: dict[str, Any] = {**stored["options"], "backend": "native", **given}
+    values: dict[str, Any] = {**stored["options"], "backend": "native", **with_class_names(given)}
     try:
         options = ModelOptions(**values)
     except TypeError as error:
