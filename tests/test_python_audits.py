@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 from playwright.sync_api import expect
 from support.samples import findings, records, small, small_scores
@@ -26,6 +27,17 @@ def test_verifying_a_function(folder, tmp_path):
     assert greedyfool.verify(tmp_path / "run", small_scores).held == 2
     other = greedyfool.verify(tmp_path / "run", "cifar10-densenet")
     assert not other and len(other.faults) == 2 - other.held
+
+
+def test_a_constant_model_is_refused_but_not_one_that_is_merely_flat_here(folder, tmp_path):
+    with pytest.raises(greedyfool.GreedyFoolError, match="the same scores"):
+        greedyfool.audit(lambda x: np.tile([2.5, -1.0], (len(x), 1)), folder, tmp_path / "run", labels="none")
+    assert not (tmp_path / "run").exists()
+
+    def stump(images):
+        return np.where(images.max(axis=(1, 2, 3))[:, None] > 0, [2.5, -1.0], [-1.0, 2.5])
+
+    assert greedyfool.audit(stump, folder, tmp_path / "run", labels="none", budget=20).summary["not_found"] == 4
 
 
 def test_groups_come_from_a_file_too(folder, tmp_path):

@@ -82,6 +82,8 @@ def run_checks(model: Model, entries: Sequence[Entry], look: FirstLook, settings
     checks = Checks(
         _kind_of_scores(reply), repeatable, look.fingerprint, look.identity, min(rate, model.options.rate_limit or rate)
     )
+    if checks.scores == "exact" and not np.ptp(reply.log_probs, axis=0).any():
+        _refuse_constant(model, look)
     if not labelled or not inputs:
         return checks
     ranks = _ranks(reply, right)
@@ -166,6 +168,18 @@ def _compare_preprocessing(
             raise UsageError(
                 f"the preprocessing looks wrong: of {len(inputs)} images the model gets {ours} right with the assumed "
                 f"{assumed.describe()}, but {better} with {rival.flags()}. Pass that, or {assumed.flags()} to insist"
+            )
+
+
+def _refuse_constant(model: Model, look: FirstLook) -> None:
+    """Alike images may get equal scores. A model that also gives them to noise would use up every budget."""
+    noise = np.random.default_rng(0).integers(0, 256, look.image.shape, np.uint8)
+    others = [noise, np.zeros_like(noise), np.full_like(noise, 255), 255 - look.image]
+    with suppress(ModelError):
+        if not np.ptp(model.classify([look.image, *others]).log_probs, axis=0).any():
+            raise UsageError(
+                "the model gives the same scores for your images, for black, for white and for noise. "
+                f"Its weights may not be loaded, or a function may ignore its input. {_ADVICE}"
             )
 
 
