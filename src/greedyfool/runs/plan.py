@@ -121,7 +121,7 @@ class Plan:
         self.classes = self._classes(say)
 
         groups = read_groups(audit.groups, self.classes) if isinstance(audit.groups, Path) else audit.groups
-        self.settings = replace(settings, groups=class_groups(groups or (), self.classes))
+        self.settings = replace(settings, groups=class_groups(() if groups is None else groups, self.classes))
         if audit.labels == "none":
             self.all_entries = [Entry(source) for source in sources]
         else:
