@@ -87,12 +87,12 @@ class Ball:
         self._room = ((1 + energy * np.count_nonzero(energy) / energy.sum()) ** -0.3).astype(np.float32)
         aim = _unit(slope * self._room[tile])
         limits = self._ripples.limits(atoms, self.reach)
-        # An atom at its limit goes on showing a slope. Its share goes to the others, or the sphere would collapse.
-        for _ in range(2 if radius else 0):
-            aim = _unit(np.clip(radius * aim, *limits))
-        direction = _unit(amount + _TURN * (radius * aim - amount)) if radius else aim
-        steepness = float(slope @ direction)
         if radius:
+            # An atom at its limit goes on showing a slope. Its share goes to the others, or the sphere would collapse.
+            for _ in range(2):
+                aim = _unit(np.clip(radius * aim, *limits))
+            direction = _unit(amount + _TURN * (radius * aim - amount))
+            steepness = float(slope @ direction)
             lost = float(slope @ amount) - radius * steepness
             # Slopes that were picked for being large promise too much. What was really gained keeps them honest.
             steepness = max(min(steepness, gained / radius), abs(steepness) / 4, 1e-30)
@@ -100,7 +100,8 @@ class Ball:
             wanted = radius + (0.6 * need + 0.3 * lost) / steepness
             self.radius = float(np.clip(wanted, least * radius, self._growth * radius))
         else:
-            self.radius = max(need, 1e-3) / steepness
+            direction = aim
+            self.radius = max(need, 1e-3) / float(slope @ aim)
 
         reached = np.clip(self.radius * direction, *limits)  # what does not fit waits for more atoms
         self.radius = float(np.linalg.norm(reached))
