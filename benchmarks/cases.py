@@ -17,8 +17,8 @@ from greedyfool.engine.view import View
 from greedyfool.models.bundled import CIFAR10_CLASSES
 from greedyfool.models.loading import load_model
 from greedyfool.models.options import ModelOptions
+from greedyfool.reproduction.stored import FOLDER, digest, with_change
 
-BASELINES = Path(__file__).with_name("baselines")
 MOBILENET = "timm:mobilenetv3_small_100.lamb_in1k"
 
 _load = cache(load_model)
@@ -88,9 +88,17 @@ def parser(description):
     return made
 
 
+def results_file(arguments, case, variant):
+    """Those of `paper` are committed. The package holds the ones on the paper's networks, for `reproduce`."""
+    if variant != "paper":
+        return arguments.out / case / f"{variant}.jsonl"
+    packaged = FOLDER / f"{case}.jsonl"
+    return packaged if packaged.exists() else Path(__file__).with_name("baselines") / case / "paper.jsonl"
+
+
 def run_case(arguments, case, variant, model, settings):
     """Add each result to the variant's file as it ends. Images that are in it already are left out."""
-    path = (BASELINES if variant == "paper" else arguments.out) / case / f"{variant}.jsonl"
+    path = results_file(arguments, case, variant)
     done = stored(path)
     jobs = CASES[case].jobs(arguments.data, CASES[case].load(), count=arguments.images)
     for job, result in run(model, [job for job in jobs if name_of(job) not in done], settings):
@@ -106,9 +114,7 @@ def pairs(arguments, case, rows):
         if row["status"] == "fooled":
             path = arguments.data / ("nips2017" if CASES[case].photos else "cifar10") / name
             benign = View(read_image(path), model, False).benign
-            change = np.zeros(benign.size, int)
-            change[row["indices"]] = row["changes"]
-            found[name] = benign, (benign + change.reshape(benign.shape)).astype(np.uint8)
+            found[name] = benign, with_change(benign, row)
     return found
 
 
@@ -128,6 +134,8 @@ def store(path, job, result):
     indices = np.flatnonzero(change)
     row = {
         "image": name_of(job),
+        "pixels": digest(read_image(job.image)),
+        "target": job.target,
         "status": result.status,
         "queries": result.queries,
         "seconds": round(result.seconds, 2),

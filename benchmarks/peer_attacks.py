@@ -144,6 +144,18 @@ def fmn_l1(model, image, label, step_size, _):
     fmn(model, image, label, norm=1, steps=500, α_init=step_size)
 
 
+def pdpgd_l1(model, image, label, step_size, _):
+    from adv_lib.attacks import pdpgd
+
+    pdpgd(model, image, label, norm=1, num_steps=500, primal_lr=step_size)
+
+
+def sigma_zero(model, image, label, steps, _):
+    from adv_lib.attacks import sigma_zero
+
+    sigma_zero(model, image, label, num_steps=steps)
+
+
 def perc_al(model, image, label, steps, _):
     from adv_lib.attacks import perc_al
 
@@ -192,4 +204,9 @@ SCORE_BASED = {
     "SimBA-pixel": (partial(simba, "px"), (0.03, 0.1, 0.2, 0.5)),
     "SimBA-DCT": (partial(simba, "dct"), (0.05, 0.2, 0.5)),
 }
-GRADIENT_BASED = {"FMN-L1": (fmn_l1, (1, 10)), "PerC-AL": (perc_al, (500,))}
+GRADIENT_BASED = {
+    "FMN-L1": (fmn_l1, (1, 10)),
+    "PDPGD-L1": (pdpgd_l1, (0.1, 0.01)),
+    "sigma-zero": (sigma_zero, (1000,)),
+    "PerC-AL": (perc_al, (500,)),
+}

@@ -1,7 +1,7 @@
 """Score the stored results with every judge, and print each case's tables: by visibility, and by MulFactorLoss."""
 
 import numpy as np
-from cases import BASELINES, CASES, name_of, pairs, parser, stored
+from cases import CASES, name_of, pairs, parser, results_file, stored
 from judges import butteraugli, colour_video_vdp
 
 import greedyfool
@@ -72,7 +72,7 @@ command.add_argument("--vdp", action="store_true", help="judge with ColorVideoVD
 arguments = command.parse_args()
 for case in arguments.cases:
     names = set(map(name_of, CASES[case].jobs(arguments.data, CASES[case].load(), count=arguments.images)))
-    paths = [BASELINES / case / "paper.jsonl", *sorted((arguments.out / case).glob("*.jsonl"), reverse=True)]
+    paths = [results_file(arguments, case, "paper"), *sorted((arguments.out / case).glob("*.jsonl"), reverse=True)]
     results = {path.stem: {image: row for image, row in stored(path).items() if image in names} for path in paths}
     results = {name: rows for name, rows in results.items() if rows}
     both = {name: cells(rows, pairs(arguments, case, rows), results.get("paper", {})) for name, rows in results.items()}

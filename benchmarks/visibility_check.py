@@ -5,7 +5,7 @@ import tracemalloc
 from itertools import product
 
 import numpy as np
-from cases import BASELINES, CASES, pairs, parser, stored
+from cases import CASES, pairs, parser, results_file, stored
 from judges import butteraugli
 
 from greedyfool.core.images import read_image, resize
@@ -19,8 +19,8 @@ arguments = parser(__doc__).parse_args()
 
 print("| Method | Images | Results | Near the line | Of those, within 1.2 | Ratio: least, median, most |")
 for method, photos in product(METHODS, (False, True)):
-    folder = BASELINES if method == "paper" else arguments.out
-    rows = {name: stored(folder / name / f"{method}.jsonl") for name, case in CASES.items() if case.photos == photos}
+    names = [name for name, case in CASES.items() if case.photos == photos]
+    rows = {name: stored(results_file(arguments, name, method)) for name in names}
     found = [pair for case in rows if rows[case] for pair in pairs(arguments, case, rows[case]).values()]
     judged = [(*pair, butteraugli(*pair)) for pair in found]
     ratios = [Visibility(benign)(changed) / size for benign, changed, size in judged if NEAR[0] <= size <= NEAR[1]]

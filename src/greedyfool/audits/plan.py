@@ -2,6 +2,7 @@
 
 import json
 import platform
+from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from importlib.metadata import PackageNotFoundError, version
@@ -18,6 +19,7 @@ from greedyfool.core.classes import Classes, class_groups, imagenet_classes
 from greedyfool.core.errors import NoGradientsError, UsageError
 from greedyfool.core.files import MANIFEST, QUERIES
 from greedyfool.core.options import split_keywords
+from greedyfool.core.results import Result
 from greedyfool.data.class_files import read_classes, read_groups
 from greedyfool.data.datasets import is_paths, sources_of
 from greedyfool.data.entries import Entry, Say, labelled, sample, targeted
@@ -48,7 +50,8 @@ class Audit:
     inputs: InputOptions
     scale: ScaleOptions
     gate: Gate
-    only: frozenset[str] | None = None  # the paths to attack, out of those found
+    only: Sequence[Entry] | None = None  # the attacks to make, in place of a sample of those found
+    known: Callable[[Entry], Result | None] = lambda entry: None  # a result that needs no search
     ready_made: Path | None = None  # judge the images in this folder instead of searching
 
     @classmethod
@@ -141,9 +144,8 @@ class Plan:
             self.all_entries = [Entry(source) for source in sources]
         else:
             self.all_entries = labelled(sources, table, self.classes, say, inputs.labels_from, model.multi_label)
-        chosen = [entry for entry in self.all_entries if audit.only is None or entry.source.path in audit.only]
-        chosen = sample(chosen, inputs.limit, self.settings.seed)
-        self.entries = targeted(chosen, inputs.target, self.classes, self.settings, say)
+        chosen = audit.only or sample(self.all_entries, inputs.limit, self.settings.seed)
+        self.entries = audit.only or targeted(chosen, inputs.target, self.classes, self.settings, say)
         self.passed_over = found.passed_over(entry.source for entry in chosen)
 
     def _load(self) -> Model:

@@ -68,11 +68,15 @@ def carry_out(audit: Audit, watcher: Watcher) -> Run:
 def _attack(plan: Plan, writer: RunWriter, watcher: Watcher) -> None:
     audit, hashes = plan.audit, dict[int, str | None]()
     made = matcher(audit.ready_made, plan.entries) if audit.ready_made else lambda entry: None
+    known = {number: found for number, entry in writer.left.items() if (found := audit.known(entry))}
+    for number, result in known.items():
+        watcher.ended(writer.add(number, result, writer.left[number].source.sha256()))
 
     def jobs() -> Iterator[Job]:
         for number, entry in writer.left.items():
-            hashes[number] = entry.source.sha256()
-            yield replace(entry.job(number), ready_made=made(entry))
+            if number not in known:
+                hashes[number] = entry.source.sha256()
+                yield replace(entry.job(number), ready_made=made(entry))
 
     if audit.ready_made is None and (audit.scale.ray is not None or (audit.scale.workers or 1) > 1):
         from greedyfool.audits.cluster import run_on_cluster

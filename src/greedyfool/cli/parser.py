@@ -97,7 +97,7 @@ def _reproduce(parser: ArgumentParser) -> None:
     add("--out", required=True, type=Path, metavar="DIR")
     add("--cifar10", required=True, type=Path, metavar="PATH", help="an official archive, or class folders")
     add("--imagenet", type=Path, metavar="DIR", help="photos, in class folders or with a labels.csv")
-    add("--size", choices=("quick", "paper"), default="quick", help="quick takes minutes, on small networks")
+    add("--size", choices=("quick", "medium", "paper"), default="quick", help="minutes, two hours, or a GPU's job")
     add("--people", type=Path, metavar="DIR", help="the Study folder of Göpfert and others, to test the measures on")
     add("--shard", type=shard, default=(1, 1), metavar="I/N", help="do every Nth run, starting with the Ith")
     add("--workers", type=int, metavar="N")

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +12,10 @@ from greedyfool.audits.runner import Watcher, carry_out
 from greedyfool.core.errors import UsageError
 from greedyfool.core.files import MANIFEST, claim_folder, write_json
 from greedyfool.core.images import read_image
-from greedyfool.data.entries import Entry, sample, shuffled
+from greedyfool.data.entries import Entry, shuffled
 from greedyfool.models.loading import load_model
 from greedyfool.reproduction.cifar import class_folders
+from greedyfool.reproduction.stored import StoredResults
 from greedyfool.storage.records import Run
 from greedyfool.storage.writer import changed
 
@@ -29,6 +31,8 @@ class Size:
     photos: int  # for Figure 4 and Table 1; they also give the time
     success_images: int
     budget: int | None = None  # None: each method's own ceiling
+    reuses: bool = False  # takes the paper's method from stored results, on the images that have one
+    psd_gradients: bool = False  # from scores, each of its steps takes 3,072 queries
 
 
 SIZES = {
@@ -38,6 +42,9 @@ SIZES = {
         photos=2,
         success_images=8,
         budget=40_000,
+    ),
+    "medium": Size(
+        "cifar10-densenet", "timm:inception_v3.tv_in1k", photos=9, success_images=32, reuses=True, psd_gradients=True
     ),
     "paper": Size("cifar10-densenet", "timm:inception_v3.tv_in1k", photos=30, success_images=1000),
 }
@@ -63,56 +70,56 @@ class Reproduction:
             write_json(out / _MARKER, {"size": size})
         elif f'"{size}"' not in (stored := (out / _MARKER).read_text()):
             raise changed(out, "--size", " ".join(stored.split()), size)
-        cifar = self._audit(self.size.cifar_model, class_folders(cifar10, out / "data"))
-        self.experiments = self._on_cifar(cifar) + ([] if imagenet is None else self._on_photos(imagenet))
+        self.experiments = self._on_cifar(class_folders(cifar10, out / "data"))
+        self.experiments += [] if imagenet is None else self._on_photos(imagenet)
 
-    def _audit(self, model: str, images: Path, **options: Any) -> Audit:
+    def _audit(self, model: str, images: Path, gradients: bool = False, **options: Any) -> Audit:
         """With its model loaded, once for all its experiments."""
         audit = Audit.of(model, images, self.out, skip_checks=True, budget=self.size.budget, check_jpeg=(), **options)
-        return replace(audit, model=load_model(model, audit.options))
+        return replace(audit, model=load_model(model, audit.options, gradients))
 
-    def _experiment(self, group: str, method: str, audit: Audit, entries: list[Entry], part: str = "") -> Experiment:
-        only = frozenset(entry.source.path for entry in entries)
-        out = self.out / "runs" / f"{group}-{method}{part}"
-        return Experiment(group, method, replace(audit.with_method(method), out=out, only=only))
+    def _experiment(
+        self, group: str, method: str, plan: Plan, entries: list[Entry], stored: StoredResults, part: str = ""
+    ) -> Experiment:
+        audit = replace(plan.audit.with_method(method), out=self.out / "runs" / f"{group}-{method}{part}", only=entries)
+        if method == "paper" and self.size.reuses:
+            audit = replace(audit, known=partial(stored.confirmed, plan.model, audit.settings))
+        return Experiment(group, method, audit)
 
-    def _correct(self, audit: Audit, count: int, one_a_class: bool = False) -> list[Entry]:
-        """A seeded sample of the images that the model gets right."""
-        plan = Plan(audit, None, Watcher().say)
-        model, entries = plan.model, plan.all_entries
-        chosen: dict[object, Entry] = {}
-        for entry in shuffled(entries, seed=0):
-            key = entry.label if one_a_class else entry
-            if key not in chosen:
-                answer = model.classify([model.prepare(read_image(entry.source))]).log_probs.argmax()
-                if entry.label in (None, answer):
-                    chosen[key] = entry
-            if len(chosen) == count:
-                break
-        if not chosen:
-            raise UsageError(f"{model.source} gets none of the images in {audit.images[0]} right")
-        return list(chosen.values())
+    def _candidates(self, plan: Plan, stored: StoredResults, seed: int, by_name: bool = False) -> list[Entry]:
+        """The images in a seeded order. Those with a stored result come first."""
+        reused = stored.among(plan.all_entries, by_name) if self.size.reuses else []
+        sources = {entry.source for entry in reused}
+        return reused + [entry for entry in shuffled(plan.entries, seed) if entry.source not in sources]
 
-    def _on_cifar(self, audit: Audit) -> list[Experiment]:
-        classes = self._correct(audit, 10, one_a_class=True)
+    def _on_cifar(self, images: Path) -> list[Experiment]:
+        plan, stored = _plan(self._audit(self.size.cifar_model, images)), StoredResults("densenet")
+        classes = _correct(plan, self._candidates(plan, stored, seed=0), 10, one_a_class=True)
         # The paper treats PSD as a black-box attack, and a model without gradients makes it one.
-        experiments = [self._experiment("classes", m, audit, classes) for m in ("paper", "one-pixel", "psd", *OURS)]
-        chosen = sample(Plan(audit, None, Watcher().say).all_entries, self.size.success_images, seed=1)
-        for group, target in (("untargeted", None), ("targeted", "random")):
-            aimed = replace(audit, inputs=replace(audit.inputs, target=target))
-            for method in ("paper", "sparse"):
+        psd = _plan(self._audit(self.size.cifar_model, images, gradients=True)) if self.size.psd_gradients else plan
+        experiments = [
+            self._experiment("classes", method, psd if method == "psd" else plan, classes, stored)
+            for method in ("paper", "one-pixel", "psd", *OURS)
+        ]
+        aimed = _plan(replace(plan.audit, inputs=replace(plan.audit.inputs, target="random")))
+        for group, each, results in (
+            ("untargeted", plan, stored),
+            ("targeted", aimed, StoredResults("densenet-targeted")),
+        ):
+            chosen = self._candidates(each, results, seed=1)[: self.size.success_images]
+            for method in ("paper", *OURS):
                 for start in range(0, len(chosen), _CHUNK):
                     part, chunk = f"-{start // _CHUNK:02}", chosen[start : start + _CHUNK]
-                    experiments.append(self._experiment(group, method, aimed, chunk, part))
+                    experiments.append(self._experiment(group, method, each, chunk, results, part))
         return experiments
 
     def _on_photos(self, folder: Path) -> list[Experiment]:
-        table = folder / "labels.csv"
-        audit = self._audit(
-            self.size.photo_model, folder, size=224, labels=table if table.exists() else None, target="none"
-        )
-        photos = self._correct(audit, self.size.photos)
-        return [self._experiment("photos", m, audit, photos) for m in ("paper", "lbfgs", "fgsm", "color-edge", *OURS)]
+        labels = folder / "labels.csv" if (folder / "labels.csv").exists() else None
+        plan = _plan(self._audit(self.size.photo_model, folder, size=224, labels=labels, target="none"))
+        stored = StoredResults("inception")
+        photos = _correct(plan, self._candidates(plan, stored, seed=0, by_name=True), self.size.photos)
+        methods = ("paper", "lbfgs", "fgsm", "color-edge", *OURS)
+        return [self._experiment("photos", method, plan, photos, stored) for method in methods]
 
     def carry_out(self, shard: tuple[int, int], workers: int | None, watcher: Watcher) -> None:
         for experiment in self.experiments[shard[0] - 1 :: shard[1]]:
@@ -132,3 +139,23 @@ class Reproduction:
                     return None
                 runs[experiment.method].append(run)
         return dict(runs) or None
+
+
+def _plan(audit: Audit) -> Plan:
+    return Plan(audit, None, Watcher().say)
+
+
+def _correct(plan: Plan, entries: list[Entry], count: int, one_a_class: bool = False) -> list[Entry]:
+    """The first images that the model gets right."""
+    model, chosen = plan.model, dict[object, Entry]()
+    for entry in entries:
+        key = entry.label if one_a_class else entry
+        if key not in chosen:
+            answer = model.classify([model.prepare(read_image(entry.source))]).log_probs.argmax()
+            if entry.label in (None, answer):
+                chosen[key] = entry
+        if len(chosen) == count:
+            break
+    if not chosen:
+        raise UsageError(f"{model.source} gets none of the images in {plan.audit.images[0]} right")
+    return list(chosen.values())

@@ -9,7 +9,7 @@ import numpy as np
 from greedyfool.core.files import write_file, write_json
 from greedyfool.core.results import Status
 from greedyfool.core.statistics import share
-from greedyfool.core.words import number
+from greedyfool.core.words import counted, number
 from greedyfool.distances.measures import TITLES
 from greedyfool.report.comparison import Comparison
 from greedyfool.report.pages import percent, render, with_interval
@@ -195,8 +195,8 @@ def _time(reproduction: Reproduction) -> Claim:
     for group in _PAPER_SECONDS:
         runs = reproduction.finished(group) or {}
         for method in ("paper", *OURS):
-            if records := _attacked(runs.get(method, [])):
+            if records := [record for record in _attacked(runs.get(method, [])) if record.seconds]:  # else stored
                 model = runs[method][0].manifest.model
                 seconds = number(float(np.mean([record.seconds for record in records])))
-                results.append(f"{method} {seconds} s on {model['name']} ({model['backend']})")
+                results.append(f"{method} {seconds} s on {model['name']} ({counted(len(records), 'image')})")
     return replace(claim, result="; ".join(results) + ".", verdict="other hardware") if results else claim
