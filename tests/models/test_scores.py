@@ -36,7 +36,7 @@ def test_resolution_of_scores():
 
 
 def test_a_top_k_answer_keeps_its_probabilities():
-    np.testing.assert_allclose(np.exp(read([[0.31, 0, 0.2, 0]]).log_probs[0, ::2]), [0.31, 0.2])
+    np.testing.assert_allclose(np.exp(read([[0.31, 0, 0.2, 0, 0]]).log_probs[0, :3:2]), [0.31, 0.2])
 
 
 @pytest.mark.parametrize("kind", ["auto", "probabilities"])
@@ -68,6 +68,7 @@ def test_half_precision_logits_are_coarse():
 @pytest.mark.parametrize(
     ("rows", "kind", "flag"),
     [
+        ([[0.25, 0]], "auto", "--scores logits"),  # as a top-1 answer, its missing class would be the top one
         ([[0.21, 0.53, 0.97]], "auto", "--scores sigmoids"),
         ([[0.1234567, 0.2345678]], "auto", "--scores sigmoids"),
         ([[0.9971234, 0.0024321], [0.9971234, 0.2]], "auto", "--scores sigmoids"),

@@ -106,8 +106,10 @@ class ScoreReader:
 def _sum_to_one(probabilities: Floats, step: Floats) -> Flags:
     """Or to what is left after rounding, or after dropping classes."""
     excess, slack = probabilities.sum(axis=1) - 1, (step * (probabilities > 0)).sum(axis=1)
-    dropped = probabilities.min(axis=1) <= 0
-    fits: Flags = (excess <= _SUM_SLACK + slack / 2) & (dropped | (-excess <= _SUM_SLACK + slack))
+    listed = probabilities > 0
+    # A class is dropped only if it scores below all that are listed.
+    dropped = (~listed).sum(axis=1) * np.where(listed, probabilities, 1).min(axis=1)
+    fits: Flags = (excess <= _SUM_SLACK + slack / 2) & (-excess <= _SUM_SLACK + slack + dropped)
     return fits
 
 
