@@ -87,3 +87,13 @@ def test_the_gradient_search_on_odd_images_and_budgets(shape, budget):
     assert result.queries <= min(budget, 500) and (budget < 60 or result.status == "fooled")
     if result.status == "fooled":
         assert module(torch.tensor(result.image).permute(2, 0, 1)[None] / 255).argmax() == 1
+
+
+@pytest.mark.slow
+def test_the_gradient_search_gives_up_on_a_model_that_nothing_fools():
+    torch.manual_seed(0)
+    layer = torch.nn.Linear(48, 2)
+    layer.bias.data = torch.tensor([50.0, -50.0])
+    module = torch.nn.Sequential(torch.nn.Flatten(), layer)
+    result = greedyfool.attack(module, photos(1, 4)[0], method="sparse", gradients=True, backend="native")
+    assert (result.status, result.cut_short) == ("not_found", None) and 4900 <= result.queries < 5000

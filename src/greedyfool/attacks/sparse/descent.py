@@ -27,6 +27,8 @@ def descend(task: Task, parameters: SparseParameters) -> Search:
     per_step = task.spent / (len(runs) * trial)  # queries; a transform can make it several
     run = min(runs, key=lambda run: run.cost)
     while not run.best.any():
+        if task.spent >= tuning.patience * tuning.queries * per_step and not task.spend_all:
+            return None
         yield from run.run(tuning.step_size, tuning.last_step_size[0], trial)
 
     limit = task.budget if task.spend_all else min(task.budget, int(tuning.queries * per_step))

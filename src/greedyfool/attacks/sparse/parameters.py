@@ -91,6 +91,7 @@ class ScheduleParameters:
 @dataclass(frozen=True)
 class DescentParameters:
     queries: int = 490  # with the engine's checks, under 500
+    patience: float = 10  # times as many, after which a search with no success gives up
     step_size: float = 100  # levels, at the start of a run: long steps leave poor local optima
     last_step_size: tuple[float, float] = (6, 8)  # at the end of a trial, and of a restart
     final_step_size: tuple[float, float] = (30, 1)  # of the last run, which polishes the best
