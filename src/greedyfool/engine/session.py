@@ -1,6 +1,7 @@
 """One image from its first look to its confirmed result. Success is declared here and nowhere else."""
 
 import hashlib
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
 
@@ -30,10 +31,9 @@ class Session:
     def __init__(self, job: Job, model: Model, settings: Settings) -> None:
         self.job, self._model, self._settings = job, model, settings
         label, target = (value if isinstance(value, int) else None for value in (job.label, job.target))
-        self.result = Result(status=Status.NOT_FOUND, label=label, target=target)
-
-    def _left(self) -> int:
-        return self._settings.ceiling - self.result.queries
+        self.result = result = Result(status=Status.NOT_FOUND, label=label, target=target)
+        # Not a method: the confirmer keeps it, and a cycle would hold a finished photo's arrays until a collection.
+        self._left: Callable[[], int] = lambda: settings.ceiling - result.queries
 
     def steps(self) -> Asking[None]:
         result = self.result
