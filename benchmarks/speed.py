@@ -21,9 +21,9 @@ from clock import command, timed
 
 import greedyfool
 from greedyfool.core.images import read_image, resize, to_pil
+from greedyfool.core.threads import usable_cores
 from greedyfool.engine.loop import run
 from greedyfool.engine.settings import Settings
-from greedyfool.models.runtimes import usable_cores
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))  # the servers and the proxy
 

@@ -41,7 +41,7 @@ def test_any_change_has_a_size_and_a_map_that_gives_it(seed, height, width, chan
     assert not measure.map(benign).any()
     shown = measure.map(changed)
     assert shown.shape == (height, width)
-    assert 0 < shown.max() <= measure(changed) == measure.of_map(shown) < np.inf
+    assert 0 < shown.max() <= measure(changed) < np.inf
     assert measure(changed.astype(float)) == pytest.approx(measure(changed), rel=1e-3)
 
 

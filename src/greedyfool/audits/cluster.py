@@ -17,13 +17,13 @@ from greedyfool.core.files import QUERIES
 from greedyfool.core.images import read_image
 from greedyfool.core.references import Reference
 from greedyfool.core.results import Result, Status
+from greedyfool.core.threads import usable_cores
 from greedyfool.engine.loop import run
 from greedyfool.engine.settings import Job, Settings
 from greedyfool.models.base import Model
 from greedyfool.models.loading import load_model, model_file, with_file
 from greedyfool.models.meter import Meter
 from greedyfool.models.options import ModelOptions
-from greedyfool.models.runtimes import usable_cores
 from greedyfool.models.served.address import TOKEN_VARIABLE
 
 _RESTARTS = 5

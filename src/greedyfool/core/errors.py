@@ -1,5 +1,6 @@
 """Every failure that is reported as one line, with no traceback."""
 
+import gc
 import importlib
 import sys
 from types import ModuleType
@@ -48,6 +49,8 @@ def one_line(error: BaseException) -> str:
 
 def require(module: str, extra: str) -> ModuleType:
     """Import an optional dependency, or say how to install it."""
+    collecting = gc.isenabled()
+    gc.disable()  # a quarter of the time to import PyTorch goes on collections that free nothing
     try:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
@@ -56,3 +59,6 @@ def require(module: str, extra: str) -> ModuleType:
             f"this needs {error.name}, which comes with the '{extra}' extra: "
             f'{sys.executable} -m pip install "greedyfool[{extra}]"'
         ) from error
+    finally:
+        if collecting:
+            gc.enable()

@@ -22,9 +22,10 @@ import numpy as np
 from greedyfool.core.arrays import Array, Floats, Ints, Pixels
 from greedyfool.core.edits import Edits
 from greedyfool.core.results import VISIBLE
+from greedyfool.core.threads import in_threads
 from greedyfool.distances.base import Distance
 from greedyfool.distances.colour import power
-from greedyfool.distances.filters import changed_tiles
+from greedyfool.distances.filters import Tile, changed_tiles
 from greedyfool.distances.mottle import colours, mottle
 from greedyfool.distances.vision import CELL, HALO, VISION, strength
 
@@ -52,10 +53,6 @@ class Visibility(Distance):
         height, width, _ = self.benign.shape
         return self._cells(changed).repeat(CELL, axis=1).repeat(CELL, axis=0)[:height, :width]
 
-    def of_map(self, shown: Floats) -> float:
-        """The visibility of the change that has this map."""
-        return _overall(shown[::CELL, ::CELL])
-
     def nearest(self, edits: Edits, rows: Ints) -> tuple[int, float]:
         if len(rows) > 2 and max(self.benign.shape[:2]) <= _SMALL:
             parts = np.split(rows, range(_TOGETHER, len(rows), _TOGETHER))
@@ -66,10 +63,14 @@ class Visibility(Distance):
     def _cells(self, changed: Array) -> Floats:
         """Tiles bound the memory, so only an image of one tile keeps what it knows of the benign one."""
         cells = np.zeros(self.benign[::CELL, ::CELL].shape[:2], np.float32)
-        for place, outer, inner in changed_tiles(self.benign, changed, _TILE, HALO):
+
+        def fill(windows: Tile) -> None:
+            place, outer, inner = windows
             tile = self._whole if max(self.benign.shape[:2]) <= _TILE else _BenignTile(self.benign[outer])
             target, source = (tuple(slice(s.start // CELL, s.stop // CELL) for s in spans) for spans in (place, inner))
             cells[target] = tile.strengths(changed[outer][None])[0][source]
+
+        in_threads(fill, changed_tiles(self.benign, changed, _TILE, HALO), most=4)
         cells *= spread(cells)
         return cells
 

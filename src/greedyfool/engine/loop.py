@@ -1,5 +1,6 @@
 """The one loop that calls a model: it packs the requests of many images into the model's batches."""
 
+import math
 import threading
 import time
 from collections import deque
@@ -19,6 +20,7 @@ from greedyfool.models.base import Model
 _MAX_OPEN_IMAGES = 256
 _MAX_OPEN_VALUES = 8_000_000  # a search holds about 200 bytes for each
 _TYPICAL_REQUEST = 16
+_LEAST_SHARE = 4 * 32 * 32 * 3  # values; a smaller batch costs more in calls than an idle core saves
 
 
 class _Kind(NamedTuple):
@@ -157,7 +159,8 @@ def run(
                     sum(sent.slots[0].kind.gradients for sent, _ in flying) >= model.gradient_concurrency
                 ):
                     break  # sending more would only split the batches
-                batch = _pack(waiting, model)
+                streams = model.gradient_concurrency if waiting[0].kind.gradients else model.concurrency
+                batch = _pack(waiting, model, idle=streams - len(flying))
                 on_batch(sum(map(len, batch.parts)))
                 flying.append((batch, callers.submit(batch.parts, batch.slots[0].kind.reference)))
             if not flying:
@@ -183,11 +186,15 @@ def _has_room(slots: list[_Slot]) -> bool:
     return len(slots) < _MAX_OPEN_IMAGES and sum(values) + max(values, default=0) <= _MAX_OPEN_VALUES
 
 
-def _pack(waiting: list[_Slot], model: Model) -> _Batch:
-    """Fill a batch from the oldest request and those of its kind."""
+def _pack(waiting: list[_Slot], model: Model, idle: int) -> _Batch:
+    """Fill a batch from the oldest request and those of its kind. `idle` streams have no batch yet."""
     assert waiting[0].request is not None
-    batch, kind, room = _Batch(), waiting[0].kind, model.rows_of(waiting[0].request.edits.base)
-    for slot in [slot for slot in waiting if slot.kind == kind]:
+    batch, kind, image = _Batch(), waiting[0].kind, waiting[0].request.edits.base
+    room, alike = model.rows_of(image), [slot for slot in waiting if slot.kind == kind]
+    if idle > 1 and model.splits_batches and not kind.alone:
+        share = math.ceil(sum(slot.size - slot.sent for slot in alike) / idle)
+        room = min(room, max(share, _LEAST_SHARE // image.size))
+    for slot in alike:
         batch.slots.append(slot)
         batch.parts.append(slot.take(room))
         room -= len(batch.parts[-1])

@@ -8,6 +8,7 @@ from PIL import Image
 from greedyfool.core.arrays import Array, Floats, Pixels, to_pixels
 from greedyfool.core.errors import ImageError
 from greedyfool.core.images import with_channels
+from greedyfool.core.threads import in_threads
 from greedyfool.distances.mulfactor import MulFactorCost
 from greedyfool.models.base import Model
 from greedyfool.models.geometry import Geometry, Size
@@ -47,7 +48,7 @@ class View:
         down, across = (_sharpening(self._geometry, *lengths) for lengths in zip(size, self._canvas_size, strict=True))
         change = down @ np.moveaxis(surface.astype(np.float32) - self._surface, 2, 0) @ across.T
         lifted = np.empty_like(self.benign)
-        planes = [np.rint(_scaled(plane, size)).astype(np.int16) for plane in change]
+        planes = in_threads(lambda plane: np.rint(_scaled(plane, size)).astype(np.int16), change, most=2)
         for channel in range(lifted.shape[2]):
             lifted[..., channel] = (planes[channel % len(planes)] + self.benign[..., channel]).clip(0, 255)
         return lifted

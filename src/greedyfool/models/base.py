@@ -43,6 +43,7 @@ class Model(ABC):
     has_gradients = False
     offers_gradients = False  # if it is loaded with them
     gradient_concurrency = 1  # batches with gradients in flight
+    splits_batches = False  # each stream has its own cores, so a lone image is quicker in several batches
     remote = False  # its work is done on another machine
     _is_classifier = False  # as an answer has shown
 

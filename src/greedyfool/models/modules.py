@@ -14,10 +14,10 @@ from torch import Tensor, nn
 from greedyfool.core.arrays import Array, Floats
 from greedyfool.core.edits import Edits, Reply
 from greedyfool.core.errors import NoGradientsError
+from greedyfool.core.threads import usable_cores
 from greedyfool.models.devices import device_of, limit_this_thread, pick_device, streams_on, true_float32
 from greedyfool.models.options import ModelOptions
 from greedyfool.models.outputs import as_numpy, scores_in
-from greedyfool.models.runtimes import usable_cores
 from greedyfool.models.signature import Signature
 from greedyfool.models.tensors import InputFormat
 

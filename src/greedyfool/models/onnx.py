@@ -11,6 +11,7 @@ from greedyfool.core.arrays import Array
 from greedyfool.core.edits import Edits, Reply
 from greedyfool.core.errors import NoGradientsError, UsageError, one_line, require
 from greedyfool.core.files import sha256_of
+from greedyfool.core.threads import usable_cores
 from greedyfool.models.base import Model
 from greedyfool.models.hub import config_of
 from greedyfool.models.huggingface import described
@@ -23,7 +24,6 @@ from greedyfool.models.runtimes import (
     faster_runner,
     import_onnxruntime,
     import_openvino,
-    usable_cores,
 )
 from greedyfool.models.scores import ScoreReader
 from greedyfool.models.signature import Signature
@@ -67,6 +67,7 @@ class OnnxModel(Model):
             fast = faster_runner(lambda: self._on_openvino(path, streams), samples)
         self._runner = fast or self._on_onnxruntime
         super().__init__(options, signature.fixed_batch or batch, streams if fast else self.gradient_concurrency)
+        self.splits_batches = not (on_gpu or signature.fixed_batch)
         self.backend = "openvino" if fast else "onnxruntime-cuda" if on_gpu else "onnxruntime"
         self._reader, self.identity = ScoreReader(options.scores, samples), identity_of(path)
         self._take_input(signature)

@@ -12,11 +12,12 @@ from torch import nn
 from greedyfool.core.arrays import Array
 from greedyfool.core.edits import Edits, Reply
 from greedyfool.core.errors import NoGradientsError, UsageError
+from greedyfool.core.threads import usable_cores
 from greedyfool.models.base import Model
 from greedyfool.models.modules import ModuleRunner, gradient_batch
 from greedyfool.models.options import ModelOptions
 from greedyfool.models.outputs import WRAP_IT, as_numpy
-from greedyfool.models.runtimes import OpenVinoRunner, agree, faster_runner, import_openvino, usable_cores
+from greedyfool.models.runtimes import OpenVinoRunner, agree, faster_runner, import_openvino
 from greedyfool.models.scores import ScoreReader
 from greedyfool.models.signature import Signature
 from greedyfool.models.tensors import InputFormat
@@ -36,10 +37,11 @@ class _Snapshot:
         if self.samples:
             runner.try_channels_last(self.samples[0][0])
         self.streams = options.concurrency or usable_cores()
-        self.fast = faster_runner(self._compile, self.samples) if convert and runner.device.type == "cpu" else None
+        converts = convert and runner.device.type == "cpu"
+        self.fast = faster_runner(lambda: self._compile(shared), self.samples) if converts else None
         self._checksums = _checksums(module) if shared else None
 
-    def _compile(self) -> OpenVinoRunner:
+    def _compile(self, shared: bool) -> OpenVinoRunner:
         signature, example = self._signature, torch.from_numpy(self.samples[0][0])
         free = [signature.fixed_batch or -1, *example.shape[1:]]
         if signature.size is None:
@@ -47,7 +49,14 @@ class _Snapshot:
         with self.runner.evaluating(), warnings.catch_warnings(action="ignore"):
             # Tracing freezes a branch that depends on the pixels, and warns if it meets one.
             warnings.filterwarnings("error", "Converting a tensor to a (NumPy array|Python (float|number|list))")
-            graph = import_openvino().convert_model(self.runner.scores, example_input=example, input=[free])
+            openvino = import_openvino()
+            from openvino.frontend.pytorch.ts_decoder import TorchScriptPythonDecoder
+
+            # Checking a trace takes as long again. It finds modules that keep state, which only the user's may do.
+            traced = TorchScriptPythonDecoder(
+                self.runner.scores, example_input=example, trace_kwargs={"check_trace": shared}
+            )
+            graph = openvino.convert_model(traced, example_input=example, input=[free])
         return OpenVinoRunner(graph, self.streams)
 
     def is_of(self, module: nn.Module) -> bool:
@@ -89,6 +98,7 @@ class TorchModel(Model):
         )
         super().__init__(options, self._signature.fixed_batch or usual)
         self._overlaps = not on_cpu or (gradients and options.backend == "auto") or bool(options.concurrency)
+        self.splits_batches = on_cpu and not self._signature.fixed_batch
         self._take_input(self._signature)
         self._adopt(self._newest[0])
         if gradients:

@@ -37,13 +37,6 @@ def import_openvino() -> Any:
             sys.modules["openvino_telemetry"] = before
 
 
-def usable_cores() -> int:
-    """As many as the process may run on, or fewer if OMP_NUM_THREADS says so, as it does in a Ray worker."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    asked = os.environ.get("OMP_NUM_THREADS", "")
-    return min(cores, int(asked) or cores) if asked.isdecimal() else cores
-
-
 class OpenVinoRunner:
     """A graph compiled in float32 with one stream a core, which beats sharing each batch between the cores."""
 

@@ -1,7 +1,6 @@
 """What a site does to an uploaded photo: scale it, and save it again as JPEG."""
 
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -10,6 +9,7 @@ from PIL.Image import Resampling
 
 from greedyfool.core.arrays import Pixels
 from greedyfool.core.images import resize, through_jpeg
+from greedyfool.core.threads import in_threads
 from greedyfool.transforms.base import outputs
 
 # One upload. Whatever varies from one to the next is drawn from the generator.
@@ -51,7 +51,4 @@ class Upload:
 
     def _each(self, make: Callable[[Any], Pixels], uploads: Iterable[Any]) -> list[Pixels]:
         """Two at a time, which halves the wait for a large photo. The user's own steps may not allow that."""
-        if self.steps is not None:
-            return list(map(make, uploads))
-        with ThreadPoolExecutor(2) as pool:
-            return list(pool.map(make, uploads))
+        return in_threads(make, uploads, most=2 if self.steps is None else 1)
