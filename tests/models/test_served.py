@@ -3,6 +3,7 @@ import logging
 import ssl
 import time
 
+import numpy as np
 import pytest
 import trustme
 from support.proxy import DROP, Proxy
@@ -10,6 +11,8 @@ from support.samples import findings, photos, records, small_scores
 from support.servers import ModelServer
 
 import greedyfool
+from greedyfool.core.images import resize
+from greedyfool.transforms.upload import usual_upload
 
 FLAGS = ["--size", 32, "--layout", "nchw", "--dtype", "float32"]
 OPTIONS = {"size": 32, "layout": "nchw", "dtype": "float32"}
@@ -49,6 +52,15 @@ def audit(cli, folder, tmp_path):
 def assert_fools(url, **options):
     result = greedyfool.attack(url, photos()[1], method="sparse", budget=300, **options)
     assert small_scores([result.image]).argmax() == result.predicted != result.label
+
+
+def test_a_result_from_a_server_survives_uploads(kserve):
+    photo, rng = photos(2, 120)[1], np.random.default_rng(7)
+    result = greedyfool.attack(kserve.url + V2, photo, survive_upload=True, budget=2000, **OPTIONS)
+    files = [result.image, *(usual_upload(result.image, rng) for _ in range(20))]
+    fooled = small_scores([resize(image, (32, 32)) for image in files]).argmax(axis=1) != result.label
+    assert result.image.shape == photo.shape and fooled[0] and fooled.mean() >= 0.9
+    assert result.uploads_tried == 10 and result.uploads_held >= 9
 
 
 @pytest.mark.parametrize("path", ["/v1/models/small:predict", f"{V2}/infer", "/v2/models/top3", "/v2/models/label"])
