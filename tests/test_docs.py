@@ -38,8 +38,12 @@ def test_examples_in_a_page(document, cli, folder, monkeypatch):
 
 @pytest.mark.parametrize("document", [ROOT / "README.md", *PAGES], ids=lambda page: page.name)
 def test_links_lead_somewhere(document):
-    links = re.findall(r"\]\((?!http)([^)#]+)", document.read_text())
-    assert [link for link in links if not (document.parent / link).exists()] == []
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", document.read_text()):
+        target = document.parent / (path or document.name)
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings]
 
 
 @pytest.mark.parametrize("framework", ["sklearn", "jax", "keras"])
