@@ -3,6 +3,7 @@
 import numpy as np
 from cases import CASES, name_of, pairs, parser, results_file, stored
 from judges import butteraugli, colour_video_vdp
+from peer_attacks import GRADIENT_BASED
 
 import greedyfool
 from greedyfool.core.statistics import geometric_mean
@@ -79,5 +80,7 @@ for case in arguments.cases:
     for table, header in enumerate((BY_VISIBILITY, BY_LOSS)):
         lines = [[case, *header], ["---"] * (1 + len(header)), *([name, *both[name][table]] for name in both)]
         print("", *(f"| {' | '.join(line)} |" for line in lines), sep="\n")
-    whole = {name: rows for name, rows in results.items() if not any(word in name for word in ("grad", "FMN", "PerC"))}
+    whole = {
+        name: rows for name, rows in results.items() if not any(word in name for word in ("grad", *GRADIENT_BASED))
+    }
     plot(whole, arguments.out / f"{case}.png")

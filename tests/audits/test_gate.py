@@ -1,4 +1,5 @@
 import json
+import sys
 from functools import partial
 
 import numpy as np
@@ -127,3 +128,10 @@ def test_a_pass_needs_gradients_and_scores(verdict, tmp_path):
     greedyfool.audit(Masked(12), [PHOTO], tmp_path / "plain", backend="native")
     gate = greedyfool.write_report(tmp_path / "plain", min_accuracy=1).summary["gate"]
     assert gate["outcome"] == "inconclusive" and "the model has gradients" in gate["reason"]
+
+
+def test_a_missing_extra_is_named_without_this_machines_paths(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    report = greedyfool.audit("cifar10-small", photos(1), tmp_path / "run", min_accuracy=0.5, budget=30)
+    assert "greedyfool[torch]" in report.run.manifest.model["no_gradients"]
+    assert sys.executable not in (tmp_path / "run/report.html").read_text() + (tmp_path / "run/run.json").read_text()

@@ -72,6 +72,7 @@ def test_several_labels_and_uploads(tmp_path):
     [row] = csv.DictReader((tmp_path / "run/results.csv").read_text().splitlines())
     assert (row["label"], row["label_name"], row["predicted_name"]) == ("3 5", "cat, dog", "no label")
     assert [row["name"] for row in summary["classes"]] == ["cat", "dog"] and summary["survives_uploads"]["hits"] == 4
+    assert "The changes hold through 80% of uploads." in summary["finding"]
 
 
 def test_a_verdict_outlives_a_report_without_flags(cli, tmp_path):

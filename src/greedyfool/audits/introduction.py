@@ -8,6 +8,8 @@ from greedyfool.data.entries import Say
 from greedyfool.storage.records import Checks
 
 _GRADIENT_COST = 3  # in plain queries
+_UPLOAD_INPUTS = 4  # the file and its rehearsed uploads each take a gradient
+_UPLOAD_EFFORT = 10  # times the queries from scores, until a change is invisible
 
 
 def introduce(plan: Plan, checks: Checks, left: int, say: Say) -> None:
@@ -39,5 +41,7 @@ def introduce(plan: Plan, checks: Checks, left: int, say: Say) -> None:
 def _estimate(plan: Plan, attacks: int, rate: float, gradients: bool) -> str:
     settings, large, targeted = plan.settings, plan.look.image.size > 10_000, plan.entries[0].target is not None
     each = settings.traits.usual_queries(large, targeted, gradients)
+    if settings.survive_upload:
+        each *= _UPLOAD_INPUTS if gradients else _UPLOAD_EFFORT if settings.traits.stops_when_invisible else 1
     queries = attacks * (settings.ceiling if settings.spend_all else min(each, settings.ceiling))
     return f"roughly {queries:,.0f} queries and {duration(queries / rate * (_GRADIENT_COST if gradients else 1))}"

@@ -2,6 +2,7 @@
 
 import json
 import platform
+import sys
 from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
@@ -158,7 +159,7 @@ class Plan:
                     self.settings = replace(settings, gradients=True, then_scores=True)
                 return model
             except NoGradientsError as error:
-                self.no_gradients = str(error)
+                self.no_gradients = str(error).replace(sys.executable, "python")  # the report may be sent on
         return load_model(audit.model, audit.options, settings.needs_gradients)
 
     def _classes(self, say: Say) -> Classes:

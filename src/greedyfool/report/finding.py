@@ -26,6 +26,8 @@ def finding(summary: Summary) -> str:
         sentences = [f"With {changes}, the model keeps its answer on {whole_percent(held['value'])} of {photos}."]
     if overall["hits"] < held["hits"]:
         sentences.append(f"With visible changes too: {whole_percent(overall['value'])}.")
+    if uploads := summary["survives_uploads"]:
+        sentences.append(f"The changes hold through {whole_percent(uploads['value'])} of uploads.")
     if held["hits"] and not _seeks_invisible(summary):
         sentences.append(f"The method {summary['method']} is not made to find invisible changes.")
     return " ".join([*sentences, _effort(summary)])

@@ -67,8 +67,8 @@ def _by_image(ratio: Difference, lower: str, higher: str) -> str:
     if not ratio.higher + ratio.lower:
         return "does the same on every photo"
     words, count = (higher, ratio.higher) if ratio.higher > ratio.lower else (lower, ratio.lower)
-    value = ratio.estimate.value
-    typical = f" (typically {number(float(f'{value:.2g}'))} times the other's)" if 0 < value < math.inf else ""
+    value = float(f"{ratio.estimate.value:.2g}")
+    typical = f" (typically {number(value)} times the other's)" if 0 < value < math.inf and value != 1 else ""
     return f"{words} on {count:,} of the {counted(ratio.higher + ratio.lower, 'photo')} where they differ{typical}"
 
 
