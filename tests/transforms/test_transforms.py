@@ -80,7 +80,7 @@ def test_a_users_own_upload_and_every_query_counts():
     assert len(set(seen[-10:])) == 10 and not set(seen[-10:]) & set(seen[:-10])
 
 
-@pytest.mark.parametrize("budget", [100, 103, 150])
+@pytest.mark.parametrize("budget", [81, 100, 102, 103, 150])
 def test_a_tight_budget_still_ends_in_a_success_through_uploads(budget):
     photo = photos(1, 32)[0]
 

@@ -9,7 +9,7 @@ from greedyfool.storage.records import Checks
 
 _GRADIENT_COST = 3  # in plain queries
 _UPLOAD_INPUTS = 4  # the file and its rehearsed uploads each take a gradient
-_UPLOAD_EFFORT = 10  # times the queries from scores, until a change is invisible
+_UPLOAD_EFFORT = 12  # times the queries from scores, until a change is invisible
 
 
 def introduce(plan: Plan, checks: Checks, left: int, say: Say) -> None:

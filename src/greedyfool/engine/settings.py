@@ -127,7 +127,7 @@ class Settings(Options):
     def uploads(self) -> "Upload | None":
         from greedyfool.transforms.upload import Upload
 
-        return Upload(self.code.get("upload")) if self.survive_upload else None
+        return Upload(self.code.get("upload"), self.gradients) if self.survive_upload else None
 
     @property
     def pipeline(self) -> "Transform | None":

@@ -18,7 +18,16 @@ Steps: TypeAlias = Callable[[Pixels, np.random.Generator], Pixels]
 MARGIN = 1.0  # log-odds by which each rehearsed upload must be fooled, so that others are too
 UNSEEN = 10  # uploads that measure a result's survival
 _FILTERS = (Resampling.NEAREST, Resampling.BOX, Resampling.BILINEAR, Resampling.BICUBIC, Resampling.LANCZOS)
-_REHEARSED = ((1.0, Resampling.BICUBIC, 75), (0.75, Resampling.BILINEAR, 75), (0.87, Resampling.NEAREST, 85))
+# Scale, filter and quality. Nearest and box alias differently at every scale, and undo the most results.
+_REHEARSED = (
+    (1.0, Resampling.BICUBIC, 75),
+    (0.75, Resampling.BILINEAR, 75),
+    (0.87, Resampling.NEAREST, 85),
+    (0.78, Resampling.NEAREST, 90),
+    (0.83, Resampling.BOX, 78),
+    (0.93, Resampling.NEAREST, 80),
+)
+_WITH_GRADIENTS = 3  # of those. A gradient's step goes well past the margin; a search from scores only just reaches it
 
 
 def _upload(image: Pixels, scale: float, resample: int, quality: int) -> Pixels:
@@ -35,11 +44,13 @@ class Upload:
     """As a transform, it gives the file as it is and after the few uploads that the search rehearses."""
 
     steps: Steps | None = None  # the user's own
+    gradients: bool = False
 
     def __call__(self, image: Pixels) -> list[Pixels]:
+        rehearsed = _REHEARSED[:_WITH_GRADIENTS] if self.gradients else _REHEARSED
         if self.steps is None:
-            return [image, *self._each(lambda upload: _upload(image, *upload), _REHEARSED)]
-        return [image, *self._each(lambda number: self._drawn(image, 0, number), range(len(_REHEARSED)))]
+            return [image, *self._each(lambda upload: _upload(image, *upload), rehearsed)]
+        return [image, *self._each(lambda number: self._drawn(image, 0, number), range(len(rehearsed)))]
 
     def unseen(self, image: Pixels, seed: int, prepare: Callable[[Pixels], Pixels], most: int = UNSEEN) -> list[Pixels]:
         """The model's inputs after uploads that no search has met."""

@@ -38,7 +38,7 @@ class RadiusSchedule:
         elif not self.holding and task.best == math.inf:
             # Reach a success by the deadline, however visible.
             left = self.deadline - task.spent
-            rounds_left = max(1, min(left // task.look_cost, parameters.last_looks), left / queries)
+            rounds_left = max(1, min(left // task.look_cost, max(parameters.last_looks, left / queries)))
             growth = max(growth, math.log(ceiling / radius) / rounds_left**parameters.delay)
         return max(min(radius * math.exp(growth), ceiling), parameters.least_radius)
 
