@@ -131,7 +131,9 @@ def _lowest_loss(item: str, claim: str, comparison: Comparison | None) -> Claim:
     ratios = {run["name"]: run["paired"]["mulfactor_loss"] for run in others}
     verdict = _all_above(1, [ratio for name, ratio in ratios.items() if name not in OURS])
     listed = "; ".join(f"{run['name']} {with_interval(ratios[run['name']])} on {run['both_fooled']}" for run in others)
-    exhibits = {"tables": [comparison.table()], "names": list(comparison.runs), "pictures": comparison.picture_rows(10)}
+    timed = all(record.seconds for record in comparison.records["paper"])  # a stored result has no time
+    table = [row for row in comparison.table() if timed or not row[0].startswith("Seconds")]
+    exhibits = {"tables": [table], "names": list(comparison.runs), "pictures": comparison.picture_rows(10)}
     return Claim(
         item, claim, f"Loss over that of the paper's method, on the images that both fool: {listed}.", verdict, exhibits
     )
