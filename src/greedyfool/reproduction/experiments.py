@@ -102,11 +102,13 @@ class Reproduction:
             for method in ("paper", "one-pixel", "psd", *OURS)
         ]
         aimed = _plan(replace(plan.audit, inputs=replace(plan.audit.inputs, target="random")))
+        places = {entry.source: place for place, entry in enumerate(plan.entries)}
         for group, each, results in (
             ("untargeted", plan, stored),
             ("targeted", aimed, StoredResults("densenet-targeted")),
         ):
             chosen = self._candidates(each, results, seed=1)[: self.size.success_images]
+            chosen.sort(key=lambda entry: places[entry.source])
             for method in ("paper", *OURS):
                 for start in range(0, len(chosen), _CHUNK):
                     part, chunk = f"-{start // _CHUNK:02}", chosen[start : start + _CHUNK]
