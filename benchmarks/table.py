@@ -73,8 +73,9 @@ command.add_argument("--vdp", action="store_true", help="judge with ColorVideoVD
 arguments = command.parse_args()
 for case in arguments.cases:
     names = set(map(name_of, CASES[case].jobs(arguments.data, CASES[case].load(), count=arguments.images)))
-    paths = [results_file(arguments, case, "paper"), *sorted((arguments.out / case).glob("*.jsonl"), reverse=True)]
-    results = {path.stem: {image: row for image, row in stored(path).items() if image in names} for path in paths}
+    variants = ["paper", *sorted((path.stem for path in (arguments.out / case).glob("*.jsonl")), reverse=True)]
+    results = {name: stored(results_file(arguments, case, name)) for name in variants}
+    results = {name: {image: row for image, row in rows.items() if image in names} for name, rows in results.items()}
     results = {name: rows for name, rows in results.items() if rows}
     both = {name: cells(rows, pairs(arguments, case, rows), results.get("paper", {})) for name, rows in results.items()}
     for table, header in enumerate((BY_VISIBILITY, BY_LOSS)):
