@@ -92,7 +92,9 @@ def test_tiles_join_without_seams(monkeypatch):
 
 
 @pytest.mark.slow
-def test_a_large_image_takes_little_memory():
+@pytest.mark.parametrize(("cores", "most"), [(1, 100e6), (64, 250e6)])  # four tiles at a time, however many cores
+def test_a_large_image_takes_little_memory(monkeypatch, cores, most):
+    monkeypatch.setattr("greedyfool.core.threads.usable_cores", lambda: cores)
     benign = np.tile(skimage.data.astronaut(), (4, 5, 1))
     changed = benign ^ 1
     tracemalloc.start()
@@ -100,7 +102,7 @@ def test_a_large_image_takes_little_memory():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert value > 0
-    assert peak < 100e6
+    assert peak < most
 
 
 @pytest.mark.parametrize("side", [32, 80])
