@@ -1,5 +1,7 @@
 """The norm, the directions and the choice among them."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from support.samples import photos
@@ -9,6 +11,7 @@ from greedyfool.attacks.smooth import SmoothParameters
 from greedyfool.attacks.smooth.bandit import FamilyBandit
 from greedyfool.attacks.smooth.basis import PerceptualBasis
 from greedyfool.attacks.smooth.norm import LocalNorm
+from greedyfool.attacks.smooth.schedule import RadiusSchedule
 from greedyfool.core.images import through_jpeg
 
 PARAMETERS = SmoothParameters()
@@ -96,3 +99,11 @@ def test_the_bandit_finds_the_one_family_that_a_model_answers():
         chosen = np.append(bandit.choose(6), unlikely)
         bandit.observe(chosen, np.where(chosen == unlikely, 1, 0.01))
     assert bandit.shares()[unlikely] > 0.9
+
+
+@pytest.mark.parametrize(("target", "lossy", "effort"), [(None, True, 30), (1, True, 90), (1, False, 60)])
+def test_a_target_through_uploads_gets_more_gradient_steps(target, lossy, effort):
+    goal = SimpleNamespace(target=target, margin=lambda log_probs: [1.0])
+    first = SimpleNamespace(log_probs=None)
+    task = SimpleNamespace(goal=goal, first=first, gradients=True, lossy=lossy, budget=1000, spend_all=False, safety=0)
+    assert RadiusSchedule(task, SmoothParameters(), thumbnail=False, hold=True).held_until == effort

@@ -17,7 +17,8 @@ class RadiusSchedule:
         self.effort: float = parameters.gradient_effort
         if not task.gradients:
             self.effort = parameters.effort[not thumbnail]
-            self.effort *= 1 if task.goal.target is None else parameters.targeted_effort
+        if task.goal.target is not None and (task.lossy or not task.gradients):
+            self.effort *= parameters.targeted_effort
         self.effort *= parameters.lossy_effort if task.lossy else 1
         self.held_until = hold * min(self.effort, (1 - parameters.fallback_share) * task.budget)
         self.deadline = task.budget if task.spend_all else min(task.budget, parameters.patience * self.effort)
