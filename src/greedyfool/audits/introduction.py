@@ -6,9 +6,10 @@ from greedyfool.core.statistics import share
 from greedyfool.core.words import duration
 from greedyfool.data.entries import Say
 from greedyfool.storage.records import Checks
+from greedyfool.transforms.upload import REHEARSED_WITH_GRADIENTS
 
 _GRADIENT_COST = 3  # in plain queries
-_UPLOAD_INPUTS = 4  # the file and its rehearsed uploads each take a gradient
+_UPLOAD_INPUTS = 1 + REHEARSED_WITH_GRADIENTS  # the file and its uploads each take a gradient
 _UPLOAD_EFFORT = 12  # times the queries from scores, until a change is invisible
 
 

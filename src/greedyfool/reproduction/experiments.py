@@ -15,7 +15,7 @@ from greedyfool.core.images import read_image
 from greedyfool.data.entries import Entry, shuffled
 from greedyfool.models.loading import load_model
 from greedyfool.reproduction.cifar import class_folders
-from greedyfool.reproduction.stored import StoredResults
+from greedyfool.reproduction.stored import StoredResults, by_digest
 from greedyfool.storage.records import Run
 from greedyfool.storage.writer import changed
 
@@ -86,15 +86,10 @@ class Reproduction:
             audit = replace(audit, known=partial(stored.confirmed, plan.model, audit.settings))
         return Experiment(group, method, audit)
 
-    def _candidates(self, plan: Plan, stored: StoredResults, seed: int, by_name: bool = False) -> list[Entry]:
-        """The images in a seeded order. Those with a stored result come first."""
-        reused = stored.among(plan.all_entries, by_name) if self.size.reuses else []
-        sources = {entry.source for entry in reused}
-        return reused + [entry for entry in shuffled(plan.entries, seed) if entry.source not in sources]
-
     def _on_cifar(self, images: Path) -> list[Experiment]:
         plan, stored = _plan(self._audit(self.size.cifar_model, images)), StoredResults("densenet")
-        classes = _correct(plan, self._candidates(plan, stored, seed=0), 10, one_a_class=True)
+        found = by_digest(plan.all_entries) if self.size.reuses else {}
+        classes = _correct(plan, _candidates(plan, stored.among(found), seed=0), 10, one_a_class=True)
         # The paper treats PSD as a black-box attack, and a model without gradients makes it one.
         psd = _plan(self._audit(self.size.cifar_model, images, gradients=True)) if self.size.psd_gradients else plan
         experiments = [
@@ -107,7 +102,7 @@ class Reproduction:
             ("untargeted", plan, stored),
             ("targeted", aimed, StoredResults("densenet-targeted")),
         ):
-            chosen = self._candidates(each, results, seed=1)[: self.size.success_images]
+            chosen = _candidates(each, results.among(found), seed=1)[: self.size.success_images]
             chosen.sort(key=lambda entry: places[entry.source])
             for method in ("paper", *OURS):
                 for start in range(0, len(chosen), _CHUNK):
@@ -119,7 +114,8 @@ class Reproduction:
         labels = folder / "labels.csv" if (folder / "labels.csv").exists() else None
         plan = _plan(self._audit(self.size.photo_model, folder, size=224, labels=labels, target="none"))
         stored = StoredResults("inception")
-        photos = _correct(plan, self._candidates(plan, stored, seed=0, by_name=True), self.size.photos)
+        found = by_digest(stored.named_alike(plan.all_entries)) if self.size.reuses else {}
+        photos = _correct(plan, _candidates(plan, stored.among(found), seed=0), self.size.photos)
         methods = ("paper", "lbfgs", "fgsm", "color-edge", *OURS)
         return [self._experiment("photos", method, plan, photos, stored) for method in methods]
 
@@ -145,6 +141,12 @@ class Reproduction:
 
 def _plan(audit: Audit) -> Plan:
     return Plan(audit, None, Watcher().say)
+
+
+def _candidates(plan: Plan, reused: list[Entry], seed: int) -> list[Entry]:
+    """The images with a stored result, then the others in a seeded order."""
+    sources = {entry.source for entry in reused}
+    return reused + [entry for entry in shuffled(plan.entries, seed) if entry.source not in sources]
 
 
 def _correct(plan: Plan, entries: list[Entry], count: int, one_a_class: bool = False) -> list[Entry]:

@@ -27,7 +27,8 @@ _REHEARSED = (
     (0.83, Resampling.BOX, 78),
     (0.93, Resampling.NEAREST, 80),
 )
-_WITH_GRADIENTS = 3  # of those. A gradient's step goes well past the margin; a search from scores only just reaches it
+# A gradient's step goes well past the margin, so it needs fewer. A search from scores only just reaches it.
+REHEARSED_WITH_GRADIENTS = 3
 
 
 def _upload(image: Pixels, scale: float, resample: int, quality: int) -> Pixels:
@@ -47,7 +48,7 @@ class Upload:
     gradients: bool = False
 
     def __call__(self, image: Pixels) -> list[Pixels]:
-        rehearsed = _REHEARSED[:_WITH_GRADIENTS] if self.gradients else _REHEARSED
+        rehearsed = _REHEARSED[:REHEARSED_WITH_GRADIENTS] if self.gradients else _REHEARSED
         if self.steps is None:
             return [image, *self._each(lambda upload: _upload(image, *upload), rehearsed)]
         return [image, *self._each(lambda number: self._drawn(image, 0, number), range(len(rehearsed)))]

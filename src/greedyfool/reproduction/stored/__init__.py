@@ -6,6 +6,7 @@ A line holds one result as the changed values alone, so the files contain no par
 import hashlib
 import json
 import math
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -29,6 +30,14 @@ def digest(photo: Pixels) -> str:
     return hashlib.sha256(photo.tobytes()).hexdigest()[:16]
 
 
+def by_digest(entries: list[Entry]) -> dict[str, Entry]:
+    found = {}
+    for entry in entries:
+        with suppress(ImageError):  # it has no stored result
+            found[digest(entry.source.pixels())] = entry
+    return found
+
+
 def with_change(benign: Pixels, row: dict[str, Any]) -> Pixels:
     changed = benign.astype(int)
     changed.ravel()[row["indices"]] += np.array(row["changes"], int)
@@ -42,19 +51,13 @@ class StoredResults:
         rows = map(json.loads, (FOLDER / f"{name}.jsonl").read_text().splitlines())
         self._rows = {row["pixels"]: row for row in rows}
 
-    def among(self, entries: list[Entry], by_name: bool = False) -> list[Entry]:
-        """The entries that have a result, in the file's order, with its targets.
-
-        `by_name` reads only the files that are named like one of them, since photos are slow to decode.
-        """
+    def named_alike(self, entries: list[Entry]) -> list[Entry]:
+        """The entries whose file is named like a result's. It spares decoding every photo of a large folder."""
         names = {Path(row["image"]).stem for row in self._rows.values()}
-        found = {}
-        for entry in entries:
-            if not by_name or Path(entry.source.path).stem in names:
-                try:
-                    found[digest(entry.source.pixels())] = entry
-                except ImageError:
-                    continue  # it has no stored result
+        return [entry for entry in entries if Path(entry.source.path).stem in names]
+
+    def among(self, found: dict[str, Entry]) -> list[Entry]:
+        """The entries of `by_digest` that have a result, in the file's order, with its targets."""
         return [replace(found[key], target=row["target"]) for key, row in self._rows.items() if key in found]
 
     def confirmed(self, model: Model, settings: Settings, entry: Entry) -> Result | None:
